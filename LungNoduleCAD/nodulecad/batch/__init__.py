@@ -1,0 +1,7 @@
+"""Cohorts: many scans into one folder, on one machine or many. Importing this loads neither torch nor Dask."""
+
+from nodulecad.batch.entry import Entry, Review, Status
+from nodulecad.batch.folder import is_batch, worklist
+from nodulecad.batch.tables import refresh_tables
+
+__all__ = ["Entry", "Review", "Status", "is_batch", "refresh_tables", "worklist"]

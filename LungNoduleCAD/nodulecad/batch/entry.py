@@ -1,0 +1,152 @@
+"""What a batch knows of one scan."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Self
+
+from nodulecad.errors import InputError
+from nodulecad.reading import Reading, worked_on
+from nodulecad.store import READING_FILE, from_json
+
+READINGS = "readings"
+
+
+class Status(StrEnum):
+    PENDING = "pending"  # only until the batch has run to its end
+    DONE = "done"
+    FAILED = "failed"
+    SKIPPED = "skipped"  # a series that is no CT volume, such as a scout
+
+
+class Review(StrEnum):
+    UNREVIEWED = "unreviewed"
+    STARTED = "started"
+    REVIEWED = "reviewed"  # every mark is accepted or rejected
+    SIGNED = "signed"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Summary:
+    """What the tables need of a reading, kept so that they can be written without opening every reading again."""
+
+    version: str  # of the file that it was taken from
+    damage: str = ""
+    nodules: int | None = None
+    suspicion: float | None = None
+    largest_mm: float | None = None
+    review: str | None = None
+    warnings: str = ""
+    rows: str = "[]"  # the nodules' rows as JSON, in which a cohort's take a fifth of the memory
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Entry:
+    name: str  # of its reading's folder; says nothing of the patient
+    batch: Path
+    source: str  # a file or a DICOM folder; may name the patient
+    origin: str  # the input that led to it
+    series: str | None = None  # UID
+    label: str = ""  # the manifest's id
+    region: str | None = None
+    parts: tuple[str, ...] = ()  # the folders that hold the series' files
+    stamp: str = ""  # changes when the scan's files do
+    failure: str = ""
+    skip: str = ""
+    summary: Summary | None = None
+
+    @property
+    def folder(self) -> Path:
+        """Where its reading is, once it is done."""
+        return self.batch / READINGS / self.name
+
+    @property
+    def reason(self) -> str:
+        return self.skip or self.failure or (self.summary.damage if self.summary else "")
+
+    @property
+    def status(self) -> Status:
+        if self.reason:
+            return Status.SKIPPED if self.skip else Status.FAILED
+        return Status.DONE if self.summary else Status.PENDING
+
+    @property
+    def nodules(self) -> int | None:
+        """How many are accepted or unreviewed. None, never 0, for a scan that is not done."""
+        return self._result.nodules
+
+    @property
+    def suspicion(self) -> float | None:
+        """The highest among those nodules."""
+        return self._result.suspicion
+
+    @property
+    def largest_mm(self) -> float | None:
+        return self._result.largest_mm
+
+    @property
+    def review(self) -> Review | None:
+        return Review(self._result.review) if self._result.review else None
+
+    @property
+    def warnings(self) -> str:
+        return self._result.warnings
+
+    @property
+    def rows(self) -> list[list[object]]:
+        return json.loads(self._result.rows)
+
+    @property
+    def _result(self) -> Summary:
+        return self.summary if self.summary and not self.reason else _NO_RESULT
+
+    def current(self) -> Self:
+        """As its reading is now. Costs one `stat` unless that has changed."""
+        try:
+            stat = os.stat(f"{self.batch}/{READINGS}/{self.name}/{READING_FILE}")  # noqa: PTH116 - 5 times as fast
+        except (FileNotFoundError, NotADirectoryError):
+            return replace(self, summary=None) if self.summary else self
+        version = f"{stat.st_mtime_ns} {stat.st_size}"
+        if self.summary and self.summary.version == version and not self.summary.damage:
+            return self
+        return replace(self, summary=_summary(self.folder / READING_FILE, version))
+
+
+_NO_RESULT = Summary(version="")
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]
+
+
+def review_of(reading: Reading) -> Review:
+    if not reading.is_draft:
+        return Review.SIGNED
+    if not any(map(worked_on, reading.findings)):
+        return Review.UNREVIEWED
+    return Review.STARTED if reading.unreviewed or reading.marks_hidden else Review.REVIEWED
+
+
+def _summary(file: Path, version: str) -> Summary:
+    from nodulecad.export.tables import _row as nodule_row
+
+    try:
+        reading = from_json(file.read_bytes(), name="Its reading")
+    except InputError as error:
+        return Summary(version=version, damage=str(error))
+    except OSError as error:
+        return Summary(version=version, damage=f"Its reading cannot be opened: {error.strerror}.")
+    review = review_of(reading)
+    nodules = replace(reading, marks_hidden=False).reported  # a reader's unfinished own search is not "0 nodules"
+    return Summary(
+        version=version,
+        nodules=len(nodules),
+        suspicion=max((round(each.suspicion, 3) for each in nodules if each.suspicion is not None), default=None),
+        largest_mm=max((round(each.diameter_mm, 2) for each in nodules), default=None),
+        review=review,
+        warnings=" ".join(reading.warnings),
+        rows=json.dumps([nodule_row(each) for each in nodules]),
+    )
