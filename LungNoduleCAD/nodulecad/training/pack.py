@@ -32,6 +32,8 @@ class Volume:
     origin: np.ndarray
     marks: np.ndarray
     outlined: np.ndarray  # the rows of `marks` that readers outlined
+    cancer: bool | None = None  # the patient's outcome, where the data set gives one
+    date: str = ""  # the study's, in ISO form, where the scan gives one
 
     def block(self) -> Block:
         return Block(_mapped(self.path), self.origin, np.ones(3))
@@ -77,6 +79,8 @@ def add_case(pack: Path, case: Case) -> None:
         "marks": np.array(marks, np.float32).reshape(-1, 5),
         "outlined": np.array(outlined, int),
         "region": volume.region,
+        "cancer": np.nan if case.cancer is None else float(case.cancer),
+        "date": str(scan.info.study_date or ""),
     }
     for row in outlined:
         image = sitk.DICOMOrient(sitk.ConstantPad(consensus(findings[row].outlines).image(), [1] * 3, [1] * 3), "LPS")
@@ -115,7 +119,9 @@ def _mapped(path: Path) -> np.ndarray:
 def _read(path: Path) -> Volume:
     with np.load(path) as f:
         flags = bool(f["whole"]), bool(f["fully_marked"])
-        return Volume(path, str(f["patient_id"]), flags[0], flags[1], f["origin"], f["marks"], f["outlined"])
+        cancer = None if np.isnan(outcome := f.get("cancer", np.nan)) else bool(outcome)
+        marks = f["origin"], f["marks"], f["outlined"]
+        return Volume(path, str(f["patient_id"]), *flags, *marks, cancer, str(f.get("date", "")))
 
 
 def _kind(finding: Finding) -> int:
