@@ -2,6 +2,7 @@
 
 from nodulecad.batch.entry import Entry, Review, Status
 from nodulecad.batch.folder import is_batch, worklist
+from nodulecad.batch.run import Outcome, run_batch
 from nodulecad.batch.tables import refresh_tables
 
-__all__ = ["Entry", "Review", "Status", "is_batch", "refresh_tables", "worklist"]
+__all__ = ["Entry", "Outcome", "Review", "Status", "is_batch", "refresh_tables", "run_batch", "worklist"]
