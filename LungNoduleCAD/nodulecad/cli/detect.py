@@ -11,8 +11,6 @@ from nodulecad.errors import InputError
 from nodulecad.settings import DEFAULT_THRESHOLD, RESEARCH_NOTICE, CandidateMethod, Device
 
 if TYPE_CHECKING:
-    import SimpleITK as sitk
-
     from nodulecad.reading import Nodule, Reading
 
 _NO_UID = "LUNA16's format needs a series UID, which neither the scan nor its name gives. Add --seriesuid."
@@ -65,11 +63,12 @@ def detect(
         Replace the results in the folder, with any reader's work and report.
     """
     from nodulecad import export, pipeline
+    from nodulecad.ct.volume_file import read_region
 
     export.check_folder(out, overwrite)
     if luna16 and not seriesuid:
         seriesuid = _uid_in_name(scan)
-    mask = _read_region(region) if region else None
+    mask = read_region(region) if region else None
     with progress_bar() as progress:
         progress(0, "Reading the scan")
         ct = pipeline.load_and_warm_up(scan, series, device, models)
@@ -128,12 +127,3 @@ def _uid_in_name(scan: Path) -> str | None:
     if not re.fullmatch(r"\d+(\.\d+){3,}", uid := scan.name[: -len(suffix)]):
         raise InputError(_NO_UID)
     return uid
-
-
-def _read_region(path: Path) -> "sitk.Image":
-    from nodulecad.ct.volume_file import read_volume, volume_suffix
-
-    suffix = volume_suffix(path) if path.is_file() else None
-    if not suffix:
-        raise InputError(f"There is no mask image at {path}. Give --region a NRRD, NIfTI or MetaImage file.")
-    return read_volume(path, suffix)

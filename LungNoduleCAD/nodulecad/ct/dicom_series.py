@@ -1,6 +1,6 @@
 """Sorts the files of a folder into series, and picks the CT volume among them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -47,11 +47,11 @@ class Series:
         return ", ".join(str(part) for part in parts if part)
 
 
-def find_series(path: Path) -> tuple[list[Series], int]:
-    """The series in a file or anywhere below a folder, and how many DICOM files were too damaged to tell."""
+def find_series(path: Path, files: Sequence[Path] | None = None) -> tuple[list[Series], int]:
+    """The series in a file, below a folder or in its `files`, and how many DICOM files were too damaged to tell."""
     found: dict[str, Series] = {}
     damaged = 0
-    for file in filter(is_dicom, _files(path)):
+    for file in filter(is_dicom, _files(path) if files is None else files):
         try:
             header = read_header(file)
             if "DirectoryRecordSequence" in header:

@@ -1,5 +1,6 @@
 """Reads a DICOM series as one volume."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -26,8 +27,8 @@ class DicomVolume:
 
 
 @quiet_pydicom()
-def read_dicom(path: Path, wanted: str | None) -> DicomVolume:
-    found, damaged = find_series(path)
+def read_dicom(path: Path, wanted: str | None, files: Sequence[Path] | None = None) -> DicomVolume:
+    found, damaged = find_series(path, files)
     if not found:
         seen = f"only {damaged} DICOM file(s) that are damaged or lack pixels" if damaged else "no DICOM images"
         raise InputError(

@@ -3,6 +3,7 @@
 import math
 import os
 import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,11 +23,12 @@ from nodulecad.reading import Reading, ScanInfo
 type ScanSource = str | os.PathLike[str] | sitk.Image | Scan
 
 
-def load_scan(source: ScanSource, series: str | None = None) -> Scan:
+def load_scan(source: ScanSource, series: str | None = None, *, files: Sequence[Path] | None = None) -> Scan:
     """Reads a DICOM folder, a multi-frame DICOM, NRRD, NIfTI or MetaImage file, or checks an image in memory.
 
-    `series` picks one of several DICOM series, by its number or UID. Raises InputError for anything that is not a
-    3D CT in Hounsfield units. An image passed in is never changed.
+    `series` picks one of several DICOM series, by its number or UID, and `files` are those to read of a DICOM folder
+    that holds many. Raises InputError for anything that is not a 3D CT in Hounsfield units. An image passed in is
+    never changed.
     """
     if isinstance(source, Scan):
         return source
@@ -34,7 +36,7 @@ def load_scan(source: ScanSource, series: str | None = None) -> Scan:
         return _checked(source, owned=False)
     path = Path(source).expanduser().absolute()
     try:
-        return _read(path, series)
+        return _read(path, series, files)
     except OSError as error:
         raise InputError(f"Cannot open {error.filename or path}: {error.strerror}. Check the path.") from error
     except MemoryError as error:
@@ -66,13 +68,13 @@ def _difference(known: ScanInfo, found: ScanInfo) -> str | None:
     return None
 
 
-def _read(path: Path, series: str | None) -> Scan:
+def _read(path: Path, series: str | None, files: Sequence[Path] | None) -> Scan:
     path.stat()
     if path.is_file() and (suffix := volume_suffix(path)):
         return _checked(read_volume(path, suffix), owned=True, path=str(path))
     from nodulecad.ct.dicom_volume import read_dicom  # pydicom is slow to import
 
-    volume = read_dicom(path, series)
+    volume = read_dicom(path, series, files)
     scan = _checked(volume.image, owned=True, path=str(path), **volume.facts)
     return replace(scan, warnings=volume.warnings + scan.warnings, dicom_files=volume.files)
 

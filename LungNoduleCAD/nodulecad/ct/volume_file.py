@@ -41,6 +41,14 @@ def read_image(path: Path, pixel_type: int = sitk.sitkUnknown) -> sitk.Image:
         return sitk.ReadImage(path, pixel_type)
 
 
+def read_region(path: Path) -> sitk.Image:
+    """A mask to search in place of the lungs."""
+    suffix = volume_suffix(path) if path.is_file() else None
+    if not suffix:
+        raise InputError(f"There is no mask image at {path}. Give --region a NRRD, NIfTI or MetaImage file.")
+    return read_volume(path, suffix)
+
+
 def read_volume(path: Path, suffix: str) -> sitk.Image:
     _check_meta_dimensions(path)
     reader = sitk.ImageFileReader()

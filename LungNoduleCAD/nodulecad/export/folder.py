@@ -34,7 +34,7 @@ def check_folder(folder: AnyPath, overwrite: bool = False) -> None:
     existing = next(path for path in (folder, *folder.parents) if path.exists() or path == path.parent)
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"{existing} is not a folder that you may write to. Choose another.")
-    if not overwrite and (found := _our_files(folder)):
+    if not overwrite and (found := our_files(folder)):
         what = "a reading, which may hold a reader's work" if (folder / READING_FILE).exists() else found[0].name
         raise InputError(f"{folder} already holds {what}. Choose another folder, or ask to overwrite it (--overwrite).")
 
@@ -60,7 +60,7 @@ def write_results(
         _write_views(reading, ct, staging, pictures)
         if luna16_series:
             tables.write_luna16(reading, luna16_series, staging / LUNA16)
-    return Written(tuple(map(str, _our_files(folder))))
+    return Written(tuple(map(str, our_files(folder))))
 
 
 def write_report(
@@ -102,7 +102,7 @@ def write_report(
             progress(0.6, "Writing DICOM")
             notes += dicom.write_dicom(reading, ct, *(staging / name for name in DICOM))
         progress(1, "Saving")
-    return Written(tuple(map(str, _our_files(folder))), tuple(notes))
+    return Written(tuple(map(str, our_files(folder))), tuple(notes))
 
 
 def _write_views(reading: Reading, scan: Scan, folder: Path, pictures: bool) -> None:
@@ -122,14 +122,14 @@ def _replacing(folder: AnyPath, keep: tuple[str, ...]) -> Iterator[Path]:
     with staged(folder) as staging:
         yield staging
         current = {*keep, *(path.name for path in staging.iterdir())}
-        stale = [path for path in _our_files(folder) if path.name not in current]
+        stale = [path for path in our_files(folder) if path.name not in current]
         for path in stale:
             path.open("r+b").close()  # one that is locked must stop the write before anything has changed
     for path in stale:
         path.unlink(missing_ok=True)
 
 
-def _our_files(folder: AnyPath) -> list[Path]:
+def our_files(folder: AnyPath) -> list[Path]:
     folder = Path(folder).absolute()
     pictures = [path for path in sorted(folder.glob("nodule-*.png")) if _PICTURE.fullmatch(path.name)]
     return [path for path in (*(folder / name for name in _OURS), *pictures) if path.is_file()]

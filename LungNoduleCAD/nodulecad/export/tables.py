@@ -9,7 +9,7 @@ from nodulecad.review import DECISION_COLUMNS, decisions
 from nodulecad.tables import format_table, write_table
 
 _RATED = ("suspicion", "spiculation", "lobulation", "margin", "subtlety")
-_COLUMNS = (
+NODULE_COLUMNS = (
     *("number", "x_lps_mm", "y_lps_mm", "z_lps_mm", "probability", "diameter_mm"),
     *("long_axis_mm", "short_axis_mm", "mean_diameter_mm", "volume_mm3", "mean_hu", "type", "solid_mean_diameter_mm"),
     *("side", "lobe", "slice_index", "image_number", *_RATED, "calcification", "origin", "state", "uid"),
@@ -17,7 +17,7 @@ _COLUMNS = (
 
 
 def write_nodules(reading: Reading, path: Path) -> None:
-    path.write_bytes(format_table(_COLUMNS, map(_row, reading.reported)).encode())
+    path.write_bytes(format_table(NODULE_COLUMNS, map(nodule_row, reading.reported)).encode())
 
 
 def write_luna16(reading: Reading, series_uid: str, path: Path) -> None:
@@ -35,7 +35,7 @@ def write_decisions(reading: Reading, path: AnyPath) -> None:
     write_table(Path(path), DECISION_COLUMNS, (list(row.values()) for row in decisions(reading)))
 
 
-def _row(nodule: Nodule) -> tuple[object, ...]:
+def nodule_row(nodule: Nodule) -> tuple[object, ...]:
     measured, size = nodule.measurements, size_of(nodule.measurements)
     solid = nodule.solid_part if nodule.type == NoduleType.PART_SOLID else None
     probability = None if nodule.probability is None else round(nodule.probability, 4)
