@@ -131,7 +131,7 @@ def review_of(reading: Reading) -> Review:
 
 
 def _summary(file: Path, version: str) -> Summary:
-    from nodulecad.export.tables import _row as nodule_row
+    from nodulecad.export.tables import nodule_row
 
     try:
         reading = from_json(file.read_bytes(), name="Its reading")

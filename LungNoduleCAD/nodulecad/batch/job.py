@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nodulecad.batch.entry import Entry
-from nodulecad.batch.survey import Survey, survey
+from nodulecad.batch.survey import Survey, files_of, survey
 from nodulecad.errors import InputError
 from nodulecad.files import WriteError
 from nodulecad.files import _replace as move
@@ -74,10 +74,10 @@ class Job:
 
     def _read(self, entry: Entry) -> None:
         from nodulecad import export, pipeline
-        from nodulecad.cli.detect import _read_region as read_region
         from nodulecad.ct import load_scan, scan_of
+        from nodulecad.ct.volume_file import read_region
 
-        scan = load_scan(entry.source, entry.series)
+        scan = load_scan(entry.source, entry.series, files=files_of(entry) if entry.parts else None)
         if (entry.folder / READING_FILE).exists():  # the last run was killed before it took note, or files changed
             reading = load_reading(entry.folder)
             try:

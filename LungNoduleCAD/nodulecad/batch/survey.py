@@ -44,7 +44,7 @@ def survey(batch: Path, folder: str) -> Survey:
 
 def files_of(entry: Entry) -> list[Path]:
     """A series' own files, and those beside them that are too damaged to tell, of which the reading must warn."""
-    indexes = {folder: _index(entry.batch, folder) for folder in entry.parts}
+    indexes = {folder: json.loads(_index_file(entry.batch, folder).read_bytes()) for folder in entry.parts}
     return [
         Path(folder, name)
         for folder, index in indexes.items()
@@ -60,11 +60,15 @@ def stamp_of(files: Iterable[Path]) -> str:
         return ""
 
 
+def _index_file(batch: Path, folder: str) -> Path:
+    key = digest(folder)
+    return batch / STATE / "index" / key[:2] / f"{key}.json"
+
+
 def _index(batch: Path, folder: str) -> dict[str, Any]:
     with os.scandir(folder) as listing:
         files = sorted(Path(each) for each in listing if each.is_file() and not each.name.startswith("._"))
-    key, stamp = digest(folder), stamp_of(files)
-    saved = batch / STATE / "index" / key[:2] / f"{key}.json"
+    saved, stamp = _index_file(batch, folder), stamp_of(files)
     with suppress(OSError, ValueError):
         index = json.loads(saved.read_bytes())
         if stamp and index["stamp"] == stamp and not index["damaged"]:  # unreadable files mend with no new stamp

@@ -14,7 +14,7 @@ _RESULTS = ("nodules", "highest_suspicion", "largest_diameter_mm", "review", "wa
 
 def refresh_tables(folder: AnyPath) -> None:
     """Brings a batch's tables up to date with its readings, as after a review. Safe while the batch runs."""
-    from nodulecad.export.tables import _COLUMNS as NODULE_COLUMNS
+    from nodulecad.export.tables import NODULE_COLUMNS
 
     batch = Path(folder).expanduser().absolute()
     paths = bool(read_settings(batch).get("paths"))
