@@ -2,54 +2,23 @@
 
 from typing import TYPE_CHECKING, Any
 
-from slicer.ScriptedLoadableModule import (
-    ScriptedLoadableModule,
-    ScriptedLoadableModuleLogic,
-    ScriptedLoadableModuleTest,
-    ScriptedLoadableModuleWidget,
-)
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic, ScriptedLoadableModuleTest
 
-from nodulecad.settings import RESEARCH_NOTICE, Device
+from LungNoduleCADLib.module import Module, PanelWidget
+from nodulecad.settings import Device
 
 if TYPE_CHECKING:
     from LungNoduleCADLib.logic import Case, Detection, Job
 
 
-class LungNoduleCAD(ScriptedLoadableModule):
+class LungNoduleCAD(Module):
     def __init__(self, parent: Any) -> None:
-        super().__init__(parent)
-        parent.title = "Lung Nodule CAD"
-        parent.categories = ["Quantification"]
-        parent.dependencies = ["Markups", "Segmentations"]
-        parent.contributors = ["The LungNoduleCAD contributors"]
-        parent.helpText = (
+        help_text = (
             "Finds, outlines and measures lung nodules in a chest CT. Choose a volume, click <b>Detect nodules</b>, "
             "accept or reject each mark, and click <b>Report</b>. Keys: <b>N</b> next, <b>P</b> previous, <b>A</b> "
-            "accept, <b>X</b> reject, <b>Z</b> undo, <b>I</b> add a nodule, <b>H</b> hide the marks, <b>M</b> MIP. "
-            + RESEARCH_NOTICE
+            "accept, <b>X</b> reject, <b>Z</b> undo, <b>I</b> add a nodule, <b>H</b> hide the marks, <b>M</b> MIP."
         )
-        parent.acknowledgementText = "The models were trained on LIDC-IDRI (CC BY 3.0) and LUNA16 (CC BY 4.0)."
-
-
-class LungNoduleCADWidget(ScriptedLoadableModuleWidget):
-    def setup(self) -> None:
-        from LungNoduleCADLib.panels.main import MainPanel
-
-        super().setup()
-        self.logic = LungNoduleCADLogic()
-        self.panel = MainPanel()
-        self.layout.addWidget(self.panel.widget)
-        if getattr(self.parent, "isEntered", False):  # Reload sets up a new widget, and does not enter it
-            self.enter()
-
-    def enter(self) -> None:
-        self.panel.enter()
-
-    def exit(self) -> None:
-        self.panel.exit()
-
-    def cleanup(self) -> None:
-        self.panel.cleanup()
+        super().__init__(parent, "Lung Nodule CAD", help_text, dependencies=["Markups", "Segmentations"])
 
 
 class LungNoduleCADLogic(ScriptedLoadableModuleLogic):
@@ -74,10 +43,14 @@ class LungNoduleCADLogic(ScriptedLoadableModuleLogic):
         return self._detection.case(volume)
 
 
+class LungNoduleCADWidget(PanelWidget):
+    panel_name, logic_class = "LungNoduleCADLib.panels.main:MainPanel", LungNoduleCADLogic
+
+
 class LungNoduleCADTest(ScriptedLoadableModuleTest):
     def test_nodules_of_a_synthetic_chest_land_where_they_were_drawn(self) -> None:
-        from LungNoduleCADLib.logic.samples import check_on_phantom
+        from LungNoduleCADLib.logic.self_tests import check_detection
 
         self.delayDisplay("Detecting nodules in a synthetic chest")
-        check_on_phantom(self)
+        check_detection(self)
         self.delayDisplay("Test passed")

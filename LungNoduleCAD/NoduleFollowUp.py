@@ -2,52 +2,22 @@
 
 from typing import TYPE_CHECKING, Any
 
-from slicer.ScriptedLoadableModule import (
-    ScriptedLoadableModule,
-    ScriptedLoadableModuleLogic,
-    ScriptedLoadableModuleTest,
-    ScriptedLoadableModuleWidget,
-)
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic, ScriptedLoadableModuleTest
 
-from nodulecad.settings import RESEARCH_NOTICE, Device
+from LungNoduleCADLib.module import MAIN_MODULE, Module, PanelWidget
+from nodulecad.settings import Device
 
 if TYPE_CHECKING:
     from LungNoduleCADLib.logic.followup import FollowUp
 
 
-class NoduleFollowUp(ScriptedLoadableModule):
+class NoduleFollowUp(Module):
     def __init__(self, parent: Any) -> None:
-        super().__init__(parent)
-        parent.title = "Nodule Follow-up"
-        parent.categories = ["Quantification"]
-        parent.dependencies = ["LungNoduleCAD"]
-        parent.contributors = ["The LungNoduleCAD contributors"]
-        parent.helpText = (
+        help_text = (
             "Pairs the lung nodules of two dates and gives their growth. Choose both volumes, click <b>Compare</b>, "
-            "then check each row in the linked views. Categories and the report are in <b>Lung Nodule CAD</b>. "
-            + RESEARCH_NOTICE
+            "then check each row in the linked views. Categories and the report are in <b>Lung Nodule CAD</b>."
         )
-
-
-class NoduleFollowUpWidget(ScriptedLoadableModuleWidget):
-    def setup(self) -> None:
-        from LungNoduleCADLib.panels.followup import FollowUpPanel
-
-        super().setup()
-        self.logic = NoduleFollowUpLogic()
-        self.panel = FollowUpPanel()
-        self.layout.addWidget(self.panel.widget)
-        if getattr(self.parent, "isEntered", False):  # Reload sets up a new widget, and does not enter it
-            self.enter()
-
-    def enter(self) -> None:
-        self.panel.enter()
-
-    def exit(self) -> None:
-        self.panel.exit()
-
-    def cleanup(self) -> None:
-        self.panel.cleanup()
+        super().__init__(parent, "Nodule Follow-up", help_text, dependencies=[MAIN_MODULE])
 
 
 class NoduleFollowUpLogic(ScriptedLoadableModuleLogic):
@@ -64,10 +34,14 @@ class NoduleFollowUpLogic(ScriptedLoadableModuleLogic):
         return self._logic.start(prior, current, days, allow_different_patients).wait()
 
 
+class NoduleFollowUpWidget(PanelWidget):
+    panel_name, logic_class = "LungNoduleCADLib.panels.followup:FollowUpPanel", NoduleFollowUpLogic
+
+
 class NoduleFollowUpTest(ScriptedLoadableModuleTest):
     def test_a_nodule_that_grew_in_a_synthetic_chest_is_paired_and_measured(self) -> None:
-        from LungNoduleCADLib.logic.followup import check_on_phantoms
+        from LungNoduleCADLib.logic.self_tests import check_follow_up
 
         self.delayDisplay("Comparing two dates of a synthetic chest")
-        check_on_phantoms(self)
+        check_follow_up(self)
         self.delayDisplay("Test passed")

@@ -36,5 +36,5 @@ def test_start_up_is_light_and_a_review_imports_only_what_slicer_bundles():
     assert run.returncode == 0, run.stderr
     before, started, reviewed = map(set, json.loads(run.stdout))
     added = {name for name in started - before if name.split(".")[0] not in sys.stdlib_module_names}
-    assert added == {"LungNoduleCAD", "nodulecad", "nodulecad.settings"}
+    assert added == {"LungNoduleCAD", "LungNoduleCADLib", "LungNoduleCADLib.module", "nodulecad", "nodulecad.settings"}
     assert "LungNoduleCADLib.panels.main" in reviewed and not NOT_BUNDLED & (reviewed - before)

@@ -15,6 +15,7 @@ import slicer
 from LungNoduleCADLib.logic import cases, folders
 from LungNoduleCADLib.panels.marks import position_of
 from LungNoduleCADLib.scene import views
+from LungNoduleCADLib.scene.backlog import backlog
 from LungNoduleCADLib.scene.record import Record
 from nodulecad import review
 from nodulecad.phantom import NODULES
@@ -74,6 +75,7 @@ def test_the_ring_clears_the_nodule_and_both_axes_lie_in_the_axial_view(case):
 
 
 def test_nodules_show_in_3d_inside_translucent_lungs(case):
+    host.wait_until(lambda: not backlog().busy)
     lungs, nodules = case.nodes.lungs, case.nodes.segmentation
     right = vtk_to_numpy(lungs.GetClosedSurfaceInternalRepresentation("Right lung").GetPoints().GetData())
     nodule = vtk_to_numpy(nodules.GetClosedSurfaceInternalRepresentation("Nodule_2").GetPoints().GetData())

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 import slicer
-from LungNoduleCADLib.logic.job import Job, one_shot
+from LungNoduleCADLib.logic.job import Job
 from LungNoduleCADLib.logic.worker import worker
 from LungNoduleCADLib.scene import views
+from LungNoduleCADLib.scene.backlog import backlog
 from LungNoduleCADLib.scene.editor import open_in_segment_editor
 from LungNoduleCADLib.scene.focus import focus_of
 from LungNoduleCADLib.scene.frame import Frame, Node, as_point
@@ -20,6 +21,7 @@ from LungNoduleCADLib.scene.nodes import ReadingNodes
 from LungNoduleCADLib.scene.outlines import Edit, segment_id
 from LungNoduleCADLib.scene.record import Record
 from LungNoduleCADLib.scene.volumes import SceneScan
+from LungNoduleCADLib.timers import one_shot
 from nodulecad import review
 from nodulecad.errors import InputError
 from nodulecad.mask import Point
@@ -183,6 +185,7 @@ class Case(slicer.util.VTKObservationMixin):
         if nodule not in self.reading.reported:
             raise InputError(f"Nodule {nodule.number} is rejected or hidden, so it has no outline. Accept it first.")
         worker().submit("nodulecad.remote.tasks:hold", self.scan)
+        backlog().wait()
         open_in_segment_editor(self.nodes.segmentation, segment_id(nodule.number), self.frame.volume)
 
     def use_lobes(self, segmentation: Node | None) -> None:
@@ -212,10 +215,11 @@ class Case(slicer.util.VTKObservationMixin):
             self._measure(edit)
 
     def settle(self) -> None:
-        """Returns once the reading holds all that has been done in the scene."""
+        """Returns once the reading holds all that has been done in the scene, and the scene shows all of it."""
         self.take_scene_changes()
         while running := self._running():
             running[0].wait()
+        backlog().wait()
 
     def release(self) -> None:
         self._settle.stop()

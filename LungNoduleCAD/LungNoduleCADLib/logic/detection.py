@@ -7,6 +7,7 @@ from LungNoduleCADLib.logic.job import Job
 from LungNoduleCADLib.logic.registry import cases
 from LungNoduleCADLib.logic.stages import EngineLogic
 from LungNoduleCADLib.logic.worker import worker
+from LungNoduleCADLib.scene.backlog import backlog
 from LungNoduleCADLib.scene.frame import Node, same_places
 from LungNoduleCADLib.scene.nodes import ReadingNodes
 from LungNoduleCADLib.scene.region import region_mask
@@ -36,6 +37,7 @@ class DetectionLogic(EngineLogic):
         """Finds the nodules and shows them. Waits for the result while Slicer keeps responding."""
         case = self.start(volume, threshold, region, candidates=candidates).wait()
         cases().show(case)
+        backlog().wait()
         return Detection(case.reading, case.nodes)
 
     def start(

@@ -1,21 +1,17 @@
 """Two readings in the scene, compared. The pairs live in the current reading, so they are saved and undone with it."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
-from unittest import TestCase
 
 from LungNoduleCADLib.logic.case import Case
 from LungNoduleCADLib.logic.detection import DetectionLogic
 from LungNoduleCADLib.logic.job import Job
 from LungNoduleCADLib.logic.registry import cases
-from LungNoduleCADLib.logic.samples import add_phantom
 from LungNoduleCADLib.logic.stages import EngineLogic
 from LungNoduleCADLib.logic.worker import worker
 from LungNoduleCADLib.scene.frame import Node
-from LungNoduleCADLib.scene.volumes import add_volume
 from nodulecad import followup
 from nodulecad.errors import InputError
 from nodulecad.followup import Comparison, Row, saving
@@ -100,13 +96,3 @@ def _compare(pair: FollowUp, options: dict[str, Any]) -> Job:
     scans = {"prior_scan": pair.prior.scan, "current_scan": pair.current.scan}
     previous = earlier.comparison if earlier else None
     return worker().submit("nodulecad.followup:compare", *readings, previous=previous, **scans, **options).then(take)
-
-
-def check_on_phantoms(test: TestCase) -> None:
-    """The module's self-test. It adds to the scene and clears nothing, since the scene may hold a reader's work."""
-    prior, (grown, *_) = add_phantom()
-    later = worker().submit("nodulecad.followup.phantom:later_phantom", 2).wait()
-    rows = FollowUpLogic().start(prior, add_volume(later, "Synthetic chest, later"), 365).wait().comparison.rows
-    (row,) = (row for row in rows if math.dist(row.prior_lps, grown.center_lps) < 3)
-    test.assertEqual(row.status, "matched")
-    test.assertAlmostEqual(row.growth.volume_change_percent, 100, delta=25)

@@ -95,11 +95,3 @@ class Job:
                 listener(self)
             except Exception:  # one listener's fault must not leave `wait` hanging
                 logging.exception("LungNoduleCAD could not show the end of a job")
-
-
-def one_shot(slot: Callable[[], None]) -> qt.QTimer:
-    """A timer that calls `slot` once after each `start(milliseconds)`. Starting it again postpones the call."""
-    timer = qt.QTimer()
-    timer.setSingleShot(True)
-    timer.connect("timeout()", slot)
-    return timer

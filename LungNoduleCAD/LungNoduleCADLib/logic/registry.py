@@ -5,10 +5,10 @@ from functools import cache
 
 import slicer
 from LungNoduleCADLib.logic.case import Case
-from LungNoduleCADLib.logic.job import one_shot
 from LungNoduleCADLib.scene import views
 from LungNoduleCADLib.scene.frame import Frame, Node
 from LungNoduleCADLib.scene.record import Record, record_nodes
+from LungNoduleCADLib.timers import one_shot
 from nodulecad import review
 from nodulecad.errors import InputError
 from nodulecad.reading import Reading

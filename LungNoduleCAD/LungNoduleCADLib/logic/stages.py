@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from LungNoduleCADLib.logic.worker import worker
+from LungNoduleCADLib.scene.backlog import backlog
 from LungNoduleCADLib.scene.frame import Frame, Node
 from LungNoduleCADLib.scene.lungs import add_lungs
 from LungNoduleCADLib.scene.region import region_mask
@@ -35,6 +36,7 @@ class LungSegmentationLogic:
         transform = Frame.of(volume).transform
         node.SetAndObserveTransformNodeID(transform.GetID() if transform else None)
         node.GetDisplayNode().SetVisibility2D(True)
+        backlog().wait()
         return node
 
 

@@ -11,9 +11,10 @@ import qt
 
 import slicer
 from LungNoduleCADLib import install
-from LungNoduleCADLib.logic.job import Cancelled, EngineError, Job, one_shot
+from LungNoduleCADLib.logic.job import Cancelled, EngineError, Job
 from LungNoduleCADLib.logic.process import WorkerProcess
 from LungNoduleCADLib.scene.volumes import SceneScan
+from LungNoduleCADLib.timers import one_shot
 from nodulecad.errors import InputError
 from nodulecad.remote import wire
 

@@ -5,12 +5,11 @@ import qt
 import slicer
 from LungNoduleCADLib.logic import Job, cases
 from LungNoduleCADLib.logic.followup import FollowUp, FollowUpLogic
+from LungNoduleCADLib.module import MAIN_MODULE
 from LungNoduleCADLib.panels import widgets
 from LungNoduleCADLib.panels.desk import Desk
 from LungNoduleCADLib.panels.followup_pairs import PairsSection
 from nodulecad.settings import RESEARCH_NOTICE
-
-MAIN_MODULE = "LungNoduleCAD"
 
 
 class FollowUpPanel(slicer.util.VTKObservationMixin):

@@ -65,7 +65,7 @@ class PairsSection:
         self.views.alignment, self.rows = comparison.alignment, comparison.rows
         self.summary.text = wording.summary(comparison)
         self.warnings.show("\n".join(comparison.warnings), "warning")
-        widgets.fill(self.table, [wording.cells(row) for row in self.rows])
+        widgets.fill(self.table, len(self.rows), dict(enumerate(map(wording.cells, self.rows))))
         self.undo_button.enabled = follow_up.current.can_undo
         self.select(next((index for index, row in enumerate(self.rows) if chosen and _shares(row, chosen)), 0), False)
         if self.rows and (chosen is None or _places(chosen) != _places(self.row)):

@@ -6,7 +6,6 @@ import qt
 
 import slicer
 from LungNoduleCADLib.logic import Cancelled, Case, Job, cases, samples
-from LungNoduleCADLib.logic.job import one_shot
 from LungNoduleCADLib.logic.worker import worker
 from LungNoduleCADLib.panels import widgets, wording
 from LungNoduleCADLib.panels.adding import Adding
@@ -20,6 +19,7 @@ from LungNoduleCADLib.panels.report import ReportSection
 from LungNoduleCADLib.panels.study import StudySection
 from LungNoduleCADLib.panels.viewing import ViewingSection
 from LungNoduleCADLib.scene import views
+from LungNoduleCADLib.timers import one_shot
 from nodulecad.settings import RESEARCH_NOTICE
 
 
@@ -29,7 +29,7 @@ class MainPanel(slicer.util.VTKObservationMixin):
         self._entered = False
         self._follow_later = one_shot(self._follow_views)
         self.desk = desk = Desk(self.refresh)
-        self.selector = widgets.volume_selector(lambda volume: self._on_volume_chosen())
+        self.selector = widgets.node_selector(widgets.CT_CLASS, lambda volume: self._on_volume_chosen())
         self.sample_button = widgets.button("No scan? Try Slicer's CTChest sample", lambda: desk.attempt(self._sample))
         self.detect_button = widgets.button("Detect nodules", lambda: desk.attempt(self._detect))
         self.warnings = widgets.Status()

@@ -18,7 +18,6 @@ _MOST_ROWS = 8
 
 class MarksSection:
     def __init__(self, desk: Desk, adding: Adding) -> None:
-
         self._listed: Reading | None = None
         self._last_slid: Reading | None = None
         act, button = desk.on_case, widgets.button
@@ -66,9 +65,11 @@ class MarksSection:
         self._sensitivity_row.visible = not reading.marks_hidden
 
     def _list(self, reading: Reading) -> None:
-        self._listed, nodules = reading, reading.nodules
-        widgets.fill(self.table, [wording.cells(nodule) for nodule in nodules])
-        for index, nodule in enumerate(nodules):
+        listed, nodules = dict(enumerate(self._listed.nodules if self._listed else ())), reading.nodules
+        self._listed = reading
+        changed = {index: nodule for index, nodule in enumerate(nodules) if nodule is not listed.get(index)}
+        widgets.fill(self.table, len(nodules), {index: wording.cells(nodule) for index, nodule in changed.items()})
+        for index, nodule in changed.items():
             red, green, blue = (round(255 * part) for part in STATE_COLORS[nodule.state])
             self.table.item(index, 1).setBackground(qt.QBrush(qt.QColor(red, green, blue, 110)))
         rows = min(max(len(nodules), 2), _MOST_ROWS) + 1  # one more, for a scroll bar

@@ -135,10 +135,6 @@ def node_selector(
     return widget
 
 
-def volume_selector(on_change: Callable[[Any], Any]) -> Widget:
-    return node_selector(CT_CLASS, on_change)
-
-
 def table(headers: Sequence[str], on_click: Callable[[int], Any]) -> Widget:
     """Read-only, a row at a time."""
     widget = qt.QTableWidget(0, len(headers))
@@ -155,9 +151,10 @@ def table(headers: Sequence[str], on_click: Callable[[int], Any]) -> Widget:
     return widget
 
 
-def fill(widget: Widget, rows: Sequence[Sequence[str]]) -> None:
-    widget.rowCount = len(rows)
-    for index, cells in enumerate(rows):
+def fill(widget: Widget, count: int, rows: Mapping[int, Sequence[str]]) -> None:
+    """`rows` need hold only those of the `count` that may have changed."""
+    widget.rowCount = count
+    for index, cells in rows.items():
         for place, text in enumerate(cells):
             if (item := widget.item(index, place)) is None:
                 widget.setItem(index, place, qt.QTableWidgetItem(text))

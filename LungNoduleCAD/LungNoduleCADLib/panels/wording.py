@@ -1,11 +1,13 @@
 """A reading in the panel's words."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from LungNoduleCADLib.logic import Case
 from LungNoduleCADLib.logic.case import MOVED
 from nodulecad.guidelines import Assessment, NoduleAssessment, size_of
 from nodulecad.lungs import volumes_ml
+from nodulecad.mask import Mask
 from nodulecad.reading import Measurements, Nodule, Reading
 
 COLUMNS = {
@@ -50,11 +52,15 @@ def scan_facts(reading: Reading) -> str:
     scan = reading.scan
     thickness = f"{scan.slice_thickness_mm or scan.spacing[2]:.3g} mm slices"
     facts = ["Synthetic scan" if scan.synthetic else None, thickness, scan.kernel and f"kernel {scan.kernel}"]
-    searched = "Only a region was searched."
-    if reading.lungs:
-        sides = ", ".join(f"{side} {ml / 1000:.1f} l" for side, ml in volumes_ml(reading.lungs.image()).items())
-        searched = f"Lung searched: {sides}."
-    return f"{', '.join(filter(None, facts))}. {searched}"
+    return f"{', '.join(filter(None, facts))}. {_searched(reading.lungs)}"
+
+
+@lru_cache(1)  # asked for at every key
+def _searched(lungs: Mask | None) -> str:
+    if lungs is None:
+        return "Only a region was searched."
+    sides = ", ".join(f"{side} {ml / 1000:.1f} l" for side, ml in volumes_ml(lungs.image()).items())
+    return f"Lung searched: {sides}."
 
 
 def nodule_facts(nodule: Nodule) -> Iterator[str]:

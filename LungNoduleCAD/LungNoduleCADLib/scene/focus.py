@@ -1,11 +1,11 @@
 """The ring around the nodule under review, and its two axes. They follow the review, so they are not saved."""
 
 import numpy as np
-import vtk
 
 import slicer
 from LungNoduleCADLib.scene import style
 from LungNoduleCADLib.scene.frame import Node, as_point, ras_of
+from LungNoduleCADLib.scene.helpers import add_helper, add_ring, draw_ring
 from nodulecad.mask import Point
 from nodulecad.reading import Nodule
 
@@ -19,13 +19,7 @@ def focus_of(nodule: Nodule) -> Point:
 
 class Focus:
     def __init__(self) -> None:
-        # A sphere, so that each plane cuts a ring from it.
-        self.ring = add_helper(slicer.vtkMRMLModelNode(), slicer.vtkMRMLModelDisplayNode(), "Nodule ring")
-        display = self.ring.GetDisplayNode()
-        display.SetVisibility3D(False)
-        display.SetVisibility2D(True)
-        display.SetSliceIntersectionThickness(2)
-        self.ring.SetSelectable(False)
+        self.ring = add_ring("Nodule ring")
         markups = slicer.modules.markups.logic()
         active = slicer.mrmlScene.GetNodeByID(markups.GetActiveListID())
         self.axes = _add_axis("Long axis"), _add_axis("Short axis")
@@ -40,26 +34,9 @@ class Focus:
         outline = measured.outline
         voxels = outline.points(np.argwhere(outline.array())[:, ::-1])
         reach = np.linalg.norm(np.vstack([voxels, measured.long_axis_lps]) - center, axis=1).max()
-        sphere = vtk.vtkSphereSource()
-        sphere.SetThetaResolution(48)
-        sphere.SetPhiResolution(49)
-        sphere.SetCenter(ras_of(center))
-        sphere.SetRadius(float(reach) + _CLEARANCE_MM)
-        sphere.Update()
-        self.ring.SetAndObservePolyData(sphere.GetOutput())
-        self.ring.GetDisplayNode().SetColor(*style.STATE_COLORS[nodule.state])
+        draw_ring(self.ring, ras_of(center), float(reach) + _CLEARANCE_MM, style.STATE_COLORS[nodule.state])
         for line, ends in zip(self.axes, (measured.long_axis_lps, measured.short_axis_lps), strict=True):
             slicer.util.updateMarkupsControlPointsFromArray(line, np.array(ras_of(ends)))
-
-
-def add_helper(node: Node, display: Node, name: str, listed: bool = False) -> Node:
-    """Adds a node that stays out of saved scenes and, unless `listed`, out of selectors and the Data module."""
-    for each in (display, node):
-        each.SetSaveWithScene(False)
-    node.SetHideFromEditors(not listed)
-    node.SetName(name)
-    node.SetAndObserveDisplayNodeID(slicer.mrmlScene.AddNode(display).GetID())
-    return slicer.mrmlScene.AddNode(node)
 
 
 def _add_axis(name: str) -> Node:

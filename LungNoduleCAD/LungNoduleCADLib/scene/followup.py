@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 import slicer
 from LungNoduleCADLib.scene import style
-from LungNoduleCADLib.scene.focus import add_helper
 from LungNoduleCADLib.scene.frame import Frame, Node
+from LungNoduleCADLib.scene.helpers import add_ring, draw_ring, remove
 from nodulecad.followup.alignment import Alignment
 from nodulecad.mask import Point
 
@@ -58,20 +58,12 @@ class View:
 
     def ring_place(self, centre_lps: Point | None, radius_mm: float = 0) -> None:
         """Rings where the other date has a nodule and this one has none."""
-        if self._ring and self._ring.GetScene() and not slicer.mrmlScene.IsClosing():
-            for node in (self._ring.GetDisplayNode(), self._ring):
-                slicer.mrmlScene.RemoveNode(node)
+        remove(self._ring)
         self._ring = None
         if centre_lps:
-            sphere = vtk.vtkSphereSource(theta_resolution=48, phi_resolution=49, radius=radius_mm)
-            sphere.SetCenter(*self.frame.to_world(centre_lps))
-            sphere.Update()
-            self._ring = add_helper(slicer.vtkMRMLModelNode(), slicer.vtkMRMLModelDisplayNode(), "Same place")
-            self._ring.SetAndObservePolyData(sphere.GetOutput())
-            display = self._ring.GetDisplayNode()
-            display.SetViewNodeIDs([self.node.GetID()])
-            display.SetVisibility2D(True)
-            display.SetColor(*style.AXES)
+            self._ring = add_ring("Same place")
+            self._ring.GetDisplayNode().SetViewNodeIDs([self.node.GetID()])
+            draw_ring(self._ring, self.frame.to_world(centre_lps), radius_mm, style.AXES)
 
     def give_back(self) -> None:
         self.ring_place(None)

@@ -66,14 +66,19 @@ def same_places(first: np.ndarray, second: np.ndarray) -> bool:
     return bool(np.linalg.norm(first[:, None] - second[None], axis=2).min(axis=1).max() < TOLERANCE_MM)
 
 
-def carry(points: ArrayLike, source: Node | None, target: Node | None) -> np.ndarray:
-    """RAS points under the transform node `source`, as points under `target`. None is the world."""
+def transform_between(source: Node | None, target: Node | None) -> Any:
+    """From under one transform node to under another. None is the world."""
     transform = vtk.vtkGeneralTransform()
     slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(source, target, transform)
+    return transform
+
+
+def carry(points: ArrayLike, source: Node | None, target: Node | None) -> np.ndarray:
+    """RAS points under the transform node `source`, as points under `target`."""
     before, after = vtk.vtkPoints(), vtk.vtkPoints()
     before.SetData(numpy_support.numpy_to_vtk(np.array(points, float, ndmin=2), deep=True))
     after.SetDataTypeToDouble()
-    transform.TransformPoints(before, after)
+    transform_between(source, target).TransformPoints(before, after)
     return numpy_support.vtk_to_numpy(after.GetData()).copy()
 
 

@@ -9,7 +9,7 @@ import vtk
 from vtk.util import numpy_support
 
 import slicer
-from LungNoduleCADLib.scene.frame import Geometry, Node, grid_from, ijk_to_ras
+from LungNoduleCADLib.scene.frame import Geometry, grid_from, ijk_to_ras
 from nodulecad.mask import Mask
 
 BINARY = "Binary labelmap"
@@ -30,12 +30,11 @@ class Voxels:
 
     @classmethod
     def of(cls, inside: np.ndarray, start: Any) -> Self:
-        where = np.argwhere(inside)
-        if not len(where):
+        filled = [np.flatnonzero(inside.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+        if not len(filled[0]):
             return cls()
-        low, high = where.min(axis=0), where.max(axis=0) + 1
-        box = inside[tuple(map(slice, low, high))].astype(np.uint8)
-        return cls(tuple((low[::-1] + start).tolist()), box.shape, box.tobytes())
+        box = inside[tuple(slice(each[0], each[-1] + 1) for each in filled)].astype(np.uint8)
+        return cls(tuple(np.add([each[0] for each in filled[::-1]], start).tolist()), box.shape, box.tobytes())
 
     @classmethod
     def of_mask(cls, mask: Mask, grid: Geometry) -> Self:
@@ -49,20 +48,12 @@ class Voxels:
     def image(self, grid: Geometry) -> sitk.Image:
         matrix = ijk_to_ras(grid)
         matrix[:, 3] = matrix @ (*self.start, 1)
-        return as_image(self.array(), grid_from(matrix, self.shape[::-1]))
+        return grid_from(matrix, self.shape[::-1]).place(sitk.GetImageFromArray(self.array()))
 
     def labelmap(self, grid: Geometry) -> Labelmap:
         labelmap = empty_labelmap(grid, self.start, self.shape[::-1])
         labelmap.GetPointData().SetScalars(numpy_support.numpy_to_vtk(self.array().ravel(), deep=True))
         return labelmap
-
-
-def as_image(labels: np.ndarray, grid: Geometry) -> sitk.Image:
-    image = sitk.GetImageFromArray(labels)
-    image.SetOrigin(grid.origin)
-    image.SetSpacing(grid.spacing)
-    image.SetDirection(grid.direction)
-    return image
 
 
 def empty_labelmap(grid: Geometry, start: Any = (0, 0, 0), size: Any = None) -> Labelmap:
@@ -103,7 +94,7 @@ def voxels_by_label(labelmap: Labelmap, grid: Geometry) -> dict[int, Voxels]:
     filled = np.flatnonzero(labels != 0)
     values, indices = labels.ravel()[filled], np.transpose(np.unravel_index(filled, labels.shape or 1))[:, ::-1] + start
     within = ((indices >= 0) & (indices < grid.size)).all(axis=1)
-    return {int(label): _voxels_at(indices[within & (values == label)]) for label in np.unique(values[within])}
+    return {label: _voxels_at(indices[within & (values == label)]) for label in set(values[within].tolist())}
 
 
 def _voxels_at(indices: np.ndarray) -> Voxels:
@@ -111,21 +102,3 @@ def _voxels_at(indices: np.ndarray) -> Voxels:
     inside = np.zeros((indices.max(axis=0) - low + 1)[::-1], np.uint8)
     inside[tuple((indices - low).T[::-1])] = 1
     return Voxels(tuple(low.tolist()), inside.shape, inside.tobytes())
-
-
-def new_segmentation(name: str, grid: Geometry) -> Node:
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", slicer.mrmlScene.GenerateUniqueName(name))
-    node.CreateDefaultDisplayNodes()
-    converter = slicer.vtkSegmentationConverter
-    geometry = converter.SerializeImageGeometry(empty_labelmap(grid))
-    node.GetSegmentation().SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), geometry)
-    return node
-
-
-def add_segment(node: Node, segment_id: str, name: str, color: tuple[float, ...], labelmap: Labelmap) -> Any:
-    segment = slicer.vtkSegment()
-    segment.SetName(name)
-    segment.SetColor(*color)
-    segment.AddRepresentation(BINARY, labelmap)
-    node.GetSegmentation().AddSegment(segment, segment_id)
-    return segment

@@ -2,11 +2,10 @@
 
 import numpy as np
 import SimpleITK as sitk
-import vtk
 
 import slicer
-from LungNoduleCADLib.scene.frame import Frame, Node, as_point
-from LungNoduleCADLib.scene.labelmaps import BINARY, as_image, resampled
+from LungNoduleCADLib.scene.frame import Frame, Node, as_point, transform_between
+from LungNoduleCADLib.scene.labelmaps import BINARY, resampled
 from nodulecad.errors import InputError
 from nodulecad.measure import lobes_named
 from nodulecad.reading import Reading
@@ -41,8 +40,7 @@ def lobe_labels(node: Node, frame: Frame, reading: Reading) -> tuple[sitk.Image,
         )
     node.CreateBinaryLabelmapRepresentation()
     grid = _grid_around(reading)
-    to_frame = vtk.vtkGeneralTransform()
-    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(node.GetParentTransformNode(), frame.transform, to_frame)
+    to_frame = transform_between(node.GetParentTransformNode(), frame.transform)
     labels = np.zeros(grid.size[::-1], np.uint16)
     layers: dict[int, np.ndarray] = {}
     for label in lobes:
@@ -51,7 +49,7 @@ def lobe_labels(node: Node, frame: Frame, reading: Reading) -> tuple[sitk.Image,
         if (time := layer.GetMTime()) not in layers:  # no two objects have the same time
             layers[time] = resampled(layer, grid, to_frame)
         labels[layers[time] == segment.GetLabelValue()] = label
-    return as_image(labels, grid), names
+    return grid.place(sitk.GetImageFromArray(labels)), names
 
 
 def _names(node: Node) -> dict[int, str]:

@@ -6,7 +6,8 @@ resample a nodule onto the lungs' coarse grid.
 
 from LungNoduleCADLib.scene import style
 from LungNoduleCADLib.scene.frame import Node
-from LungNoduleCADLib.scene.labelmaps import Voxels, add_segment, new_segmentation
+from LungNoduleCADLib.scene.labelmaps import Voxels
+from LungNoduleCADLib.scene.segments import add_segment, new_segmentation
 from nodulecad.mask import Mask
 from nodulecad.reading import LEFT_LUNG, RIGHT_LUNG
 
@@ -20,5 +21,4 @@ def add_lungs(lungs: Mask) -> Node:
     display = node.GetDisplayNode()
     display.SetVisibility2D(False)
     display.SetOpacity3D(0.15)
-    node.CreateClosedSurfaceRepresentation()
     return node

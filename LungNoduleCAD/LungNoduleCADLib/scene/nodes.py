@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import slicer
 from LungNoduleCADLib.scene.focus import Focus
 from LungNoduleCADLib.scene.frame import Node
+from LungNoduleCADLib.scene.helpers import in_scene, remove
 from LungNoduleCADLib.scene.lungs import add_lungs
 from LungNoduleCADLib.scene.outlines import Edit, Outlines, add_outlines_node
 from LungNoduleCADLib.scene.points import Points, add_points_node
@@ -46,6 +47,11 @@ class ReadingNodes(slicer.util.VTKObservationMixin):
     def focus(self) -> Focus | None:
         return self._focus
 
+    @property
+    def hold_users_own(self) -> bool:
+        """Whether the user has put points or segments of their own among ours."""
+        return any(view and in_scene(view.node) and view.holds_users_own for view in (self._points, self._outlines))
+
     def draw(self, reading: Reading, current: Nodule | None) -> None:
         with slicer.util.RenderBlocker():
             self._live_outlines(reading).draw(reading)
@@ -70,7 +76,7 @@ class ReadingNodes(slicer.util.VTKObservationMixin):
         fits = self._record.fits_volume()
         transform = self._record.frame.transform if fits else None
         helpers = self._focus.nodes if self._focus else []
-        for node in filter(None, [self.markups, self.segmentation, self.lungs, *filter(_in_scene, helpers)]):
+        for node in filter(None, [self.markups, self.segmentation, self.lungs, *filter(in_scene, helpers)]):
             if node.GetParentTransformNode() is not transform:
                 node.SetAndObserveTransformNodeID(transform.GetID() if transform else None)
             node.CreateDefaultDisplayNodes()
@@ -82,11 +88,11 @@ class ReadingNodes(slicer.util.VTKObservationMixin):
                 display.SetViewNodeIDs(list(view_ids))
 
     def take_deleted(self) -> set[int]:
-        views = [view for view in (self._points, self._outlines) if view and _in_scene(view.node)]
+        views = [view for view in (self._points, self._outlines) if view and in_scene(view.node)]
         return set().union(*(view.take_deleted() for view in views))
 
     def take_edits(self) -> list[Edit]:
-        return self._outlines.take_edits() if self._outlines and _in_scene(self._outlines.node) else []
+        return self._outlines.take_edits() if self._outlines and in_scene(self._outlines.node) else []
 
     def forget_edit(self, edit: Edit) -> None:
         if self._outlines:
@@ -101,8 +107,7 @@ class ReadingNodes(slicer.util.VTKObservationMixin):
         """Only when they change: lungs that the user has deleted stay deleted."""
         first = self._points is None
         if lungs != self._lungs and not (first and self.lungs):
-            if self.lungs:
-                slicer.mrmlScene.RemoveNode(self.lungs)
+            remove(self.lungs)
             if lungs:
                 self._record.link("lungs", add_lungs(lungs))
         self._lungs = lungs
@@ -123,21 +128,15 @@ class ReadingNodes(slicer.util.VTKObservationMixin):
         return self._points
 
     def _live_focus(self) -> Focus:
-        if self._focus is None or not all(map(_in_scene, self._focus.nodes)):
+        if self._focus is None or not all(map(in_scene, self._focus.nodes)):
             self._remove_focus()
             self._focus = Focus()
         return self._focus
 
     def _remove_focus(self) -> None:
-        if self._focus and not slicer.mrmlScene.IsClosing():
-            for node in filter(_in_scene, self._focus.nodes):
-                for each in filter(None, [node.GetDisplayNode(), node]):
-                    slicer.mrmlScene.RemoveNode(each)
+        if self._focus:
+            remove(*self._focus.nodes)
         self._focus = None
 
     def _touched(self, *event: object) -> None:
         self._on_touched()
-
-
-def _in_scene(node: Node | None) -> bool:
-    return node is not None and node.GetScene() is not None

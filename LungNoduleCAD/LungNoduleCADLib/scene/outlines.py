@@ -3,19 +3,26 @@
 import re
 import zlib
 from dataclasses import dataclass
+from functools import partial
 
 import SimpleITK as sitk
 import vtk
 
+import slicer
 from LungNoduleCADLib.scene import style
+from LungNoduleCADLib.scene.backlog import backlog
 from LungNoduleCADLib.scene.frame import Node
-from LungNoduleCADLib.scene.labelmaps import BINARY, Voxels, add_segment, new_segmentation, voxels_by_label
+from LungNoduleCADLib.scene.labelmaps import BINARY, Voxels, voxels_by_label
+from LungNoduleCADLib.scene.segments import add_segment, new_segmentation
 from nodulecad.mask import Mask
 from nodulecad.reading import Reading, ScanInfo
 
 _SOURCE_TAG = "LungNoduleCAD.Outline"  # which of the reading's outlines the segment began as
 _PREFIX, _SOLID = "Nodule_", "_solid"
 _OURS = re.compile(rf"{_PREFIX}\d+({_SOLID})?")  # a user's copy of a segment has its tag, but another ID
+_NEW_AT_ONCE = 12
+
+type _Look = tuple[str, tuple[float, ...], Mask]  # name, colour and outline
 
 
 @dataclass(frozen=True)
@@ -42,24 +49,27 @@ class Outlines:
         self._segmentation = node.GetSegmentation()
         self._known: dict[str, Voxels] = {}  # what each segment held when it was last drawn or read
         self._layer_times: dict[str, int] = {}
+        self._late: dict[str, _Look] = {}  # new segments that wait in the backlog
+
+    @property
+    def holds_users_own(self) -> bool:
+        return not all(map(self._is_ours, self._segmentation.GetSegmentIDs()))
 
     def draw(self, reading: Reading) -> None:
         """Leaves alone a segment whose outline has not changed in the reading: the reader may be painting it."""
-        wanted = {}
-        for nodule in reading.reported:
-            name = f"Nodule {nodule.number}"
-            wanted[segment_id(nodule.number)] = name, style.STATE_COLORS[nodule.state], nodule.measurements.outline
-            if nodule.solid_part:
-                solid = f"{name}, solid part", style.SOLID_PART, nodule.solid_part.outline
-                wanted[segment_id(nodule.number) + _SOLID] = solid
-        for key in self._segmentation.GetSegmentIDs():
-            if key not in wanted and _OURS.fullmatch(key) and self._source(key):
-                self._segmentation.RemoveSegment(key)
-        self._known = {key: voxels for key, voxels in self._known.items() if key in wanted}
-        for key, (name, color, outline) in wanted.items():
-            self._draw_one(key, name, color, outline)
-        if wanted and not self._segmentation.ContainsRepresentation("Closed surface"):
-            self.node.CreateClosedSurfaceRepresentation()
+        wanted = _looks(reading)
+        new = [key for key in wanted if not self._segmentation.GetSegment(key) and key not in self._late]
+        for key in new[_NEW_AT_ONCE:]:
+            backlog().add(self.node, partial(self._draw_late, key))
+        self._late = {key: wanted[key] for key in (*self._late, *new[_NEW_AT_ONCE:]) if key in wanted}
+        with slicer.util.NodeModify(self.node):  # the views go through all the segments at each event
+            for key in self._segmentation.GetSegmentIDs():
+                if key not in wanted and self._is_ours(key):
+                    self._segmentation.RemoveSegment(key)
+            self._known = {key: voxels for key, voxels in self._known.items() if key in wanted}
+            for key, look in wanted.items():
+                if key not in self._late:
+                    self._draw_one(key, *look)
 
     def take_deleted(self) -> set[int]:
         """The numbers of the nodules whose segments were deleted since the last look."""
@@ -89,6 +99,10 @@ class Outlines:
         """Has the next `draw` put back the reading's outline."""
         self._known[segment_id(edit.number) + _SOLID * edit.solid_part] = Voxels()
 
+    def _draw_late(self, key: str) -> None:
+        if look := self._late.pop(key, None):
+            self._draw_one(key, *look)
+
     def _draw_one(self, key: str, name: str, color: tuple[float, ...], outline: Mask) -> None:
         source = f"{zlib.crc32(f'{outline.origin} {outline.size} {outline.voxels}'.encode()):08x}"
         segment = self._segmentation.GetSegment(key)
@@ -105,9 +119,22 @@ class Outlines:
             segment.SetTag(_SOURCE_TAG, source)
         segment.SetColor(*color)
 
+    def _is_ours(self, key: str) -> bool:
+        return bool(_OURS.fullmatch(key) and self._source(key))
+
     def _source(self, key: str) -> str:
         value, segment = vtk.reference(""), self._segmentation.GetSegment(key)
         return str(value.get()) if segment and segment.GetTag(_SOURCE_TAG, value) else ""
+
+
+def _looks(reading: Reading) -> dict[str, _Look]:
+    looks: dict[str, _Look] = {}
+    for nodule in reading.reported:
+        key, name = segment_id(nodule.number), f"Nodule {nodule.number}"
+        looks[key] = name, style.STATE_COLORS[nodule.state], nodule.measurements.outline
+        if nodule.solid_part:
+            looks[key + _SOLID] = f"{name}, solid part", style.SOLID_PART, nodule.solid_part.outline
+    return looks
 
 
 def _number(key: str) -> int:

@@ -6,8 +6,8 @@ import qt
 
 import slicer
 from LungNoduleCADLib.scene import style
-from LungNoduleCADLib.scene.focus import add_helper
 from LungNoduleCADLib.scene.frame import as_point
+from LungNoduleCADLib.scene.helpers import add_helper, remove
 from nodulecad.mask import Point
 
 
@@ -42,9 +42,7 @@ class Placing(slicer.util.VTKObservationMixin):
         points = self._points()
         if self._is_placing():
             self._interaction.SwitchToViewTransformMode()
-        if self.node.GetScene() and not slicer.mrmlScene.IsClosing():
-            for node in (self.node.GetDisplayNode(), self.node):
-                slicer.mrmlScene.RemoveNode(node)
+        remove(self.node)
         on_end(points[: self._wanted] if len(points) >= self._wanted else [])
 
     def _points(self) -> list[Point]:

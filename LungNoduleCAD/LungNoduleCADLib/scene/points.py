@@ -28,6 +28,10 @@ class Points:
         self.node = node
         self._numbers: dict[str, int] = json.loads(node.GetAttribute(_NUMBERS) or "{}")
 
+    @property
+    def holds_users_own(self) -> bool:
+        return self.node.GetNumberOfControlPoints() > len(self._indices())
+
     def draw(self, reading: Reading) -> None:
         wanted = {nodule.number: nodule for nodule in reading.reported}
         indices = self._indices()

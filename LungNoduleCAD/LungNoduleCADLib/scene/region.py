@@ -1,11 +1,12 @@
 """A segmentation or label map as the region to search."""
 
 import numpy as np
+import SimpleITK as sitk
 import vtk
 
 import slicer
-from LungNoduleCADLib.scene.frame import Frame, Node
-from LungNoduleCADLib.scene.labelmaps import BINARY, as_image, resampled
+from LungNoduleCADLib.scene.frame import Frame, Node, transform_between
+from LungNoduleCADLib.scene.labelmaps import BINARY, resampled
 from LungNoduleCADLib.scene.volumes import SceneScan
 from nodulecad.errors import InputError
 from nodulecad.mask import Mask
@@ -15,12 +16,10 @@ def region_mask(region: Node, volume: Node) -> Mask:
     """Everything that is labelled in `region`, on the grid on which the volume is read."""
     grid = SceneScan.of(volume).grid()
     inside = np.zeros(grid.size[::-1], np.uint8)
-    to_frame = vtk.vtkGeneralTransform()
-    source, target = region.GetParentTransformNode(), Frame.of(volume).transform
-    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(source, target, to_frame)
+    to_frame = transform_between(region.GetParentTransformNode(), Frame.of(volume).transform)
     for layer in _layers(region):
         inside |= resampled(layer, grid, to_frame) != 0
-    return Mask.of(as_image(inside, grid))
+    return Mask.of(grid.place(sitk.GetImageFromArray(inside)))
 
 
 def _layers(region: Node) -> list[Node]:

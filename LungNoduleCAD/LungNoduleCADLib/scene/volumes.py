@@ -50,8 +50,8 @@ class SceneScan:
 
     def grid(self) -> Grid:
         """The grid of the scan that the engine is given."""
-        if info := self.read_as:
-            return Grid(info.size, info.origin, info.spacing, info.direction)
+        if self.read_as:
+            return Grid.of(self.read_as)
         return _displayed_grid(self.volume) if self.frame.hardened else grid_of(self.volume)
 
     def key(self) -> str:

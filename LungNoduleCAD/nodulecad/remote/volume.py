@@ -1,6 +1,7 @@
 """From a volume that Slicer has already loaded to a checked scan, and back."""
 
 import math
+import uuid
 from dataclasses import replace
 from pathlib import Path
 
@@ -62,29 +63,21 @@ def same_voxels(scan: Scan, other: Scan) -> bool:
 
 
 def volume_of(scan: Scan, scratch: Path) -> Volume:
-    info, path = scan.info, scratch / "result"
+    info, path = scan.info, scratch / uuid.uuid4().hex
     sitk.GetArrayViewFromImage(scan.image).tofile(path)
-    grid = Grid(info.size, info.origin, info.spacing, info.direction)
-    return Volume(file=str(path), dtype="int16", grid=grid, synthetic=info.synthetic)
+    return Volume(file=str(path), dtype="int16", grid=Grid.of(info), synthetic=info.synthetic)
 
 
 def _take(file: str, dtype: str, grid: Grid, components: int) -> sitk.Image:
     voxels = np.fromfile(file, dtype).reshape((*grid.size[::-1], components) if components > 1 else grid.size[::-1])
     Path(file).unlink()
     try:
-        return _placed(sitk.GetImageFromArray(voxels, isVector=components > 1), grid)
+        return grid.place(sitk.GetImageFromArray(voxels, isVector=components > 1))
     except RuntimeError as error:
         raise InputError(
             f"The volume's place in the patient is damaged: spacing {grid.spacing}, directions {grid.direction}. "
             "Load it again from the DICOM files."
         ) from error
-
-
-def _placed(image: sitk.Image, grid: Grid | ScanInfo) -> sitk.Image:
-    image.SetOrigin(grid.origin)
-    image.SetSpacing(grid.spacing)
-    image.SetDirection(grid.direction)
-    return image
 
 
 def _hardened(scan: Scan, warp: Warp, field: sitk.Image) -> Scan:
@@ -103,9 +96,9 @@ def _reordered(image: sitk.Image, info: ScanInfo) -> sitk.Image | None:
     """The image in the voxel order of `info`, or None if their voxels lie in different places."""
     if not np.allclose(image.GetDirection(), info.direction, atol=1e-3):
         image = sitk.DICOMOrient(image, sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(info.direction))
-    wanted = _placed(sitk.Image((1, 1, 1), sitk.sitkUInt8), info)
+    wanted = Grid.of(info).place(sitk.Image((1, 1, 1), sitk.sitkUInt8))
     for corner in (0, 0, 0), *np.diag(info.size).tolist():
         apart = math.dist(image.TransformIndexToPhysicalPoint(corner), wanted.TransformIndexToPhysicalPoint(corner))
         if image.GetSize() != info.size or apart > 0.1:
             return None
-    return image if image.IsCongruentImageGeometry(wanted, 1e-7, 1e-7) else _placed(sitk.Image(image), info)
+    return image if image.IsCongruentImageGeometry(wanted, 1e-7, 1e-7) else Grid.of(info).place(sitk.Image(image))

@@ -6,7 +6,9 @@ Both ends run this same source and no one else can write to the pipes, so the va
 import base64
 import pickle
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
+
+import SimpleITK as sitk
 
 from nodulecad.mask import Point
 from nodulecad.reading import ScanInfo
@@ -37,6 +39,17 @@ class Grid:
     origin: Point
     spacing: Point
     direction: tuple[float, ...]
+
+    @classmethod
+    def of(cls, scan: ScanInfo) -> Self:
+        return cls(scan.size, scan.origin, scan.spacing, scan.direction)
+
+    def place(self, image: sitk.Image) -> sitk.Image:
+        """Gives the image this origin, spacing and direction."""
+        image.SetOrigin(self.origin)
+        image.SetSpacing(self.spacing)
+        image.SetDirection(self.direction)
+        return image
 
 
 @dataclass(frozen=True)
