@@ -66,10 +66,11 @@ def detect(
 
     nodules, notes = stages.run(search)
     labels = Mask.of(found.labels) if found else None
+    methods = "".join(f", {method.slot} {method.name}" for method in stages.methods)
     progress(1, "Done")
     return Reading(
         scan=ct.info,
-        model=f"nodulecad {__version__}, weights {stages.models.version()}",
+        model=f"nodulecad {__version__}, weights {stages.models.version()}{methods}",
         threshold=threshold,
         findings=tuple(_placed(nodule, number, labels) for number, nodule in enumerate(nodules, 1)),
         lungs=labels,
@@ -83,7 +84,7 @@ def characterize(scan: ScanSource, center_lps: Point, *, device: Device = "auto"
     point = _inside(ct, center_lps)
 
     def describe(stages: "Stages") -> Nodule:
-        return stages.describer(ct, stages.classifier.lesion_at(ct, point) or Candidate(point, 5, 0))
+        return stages.describer(ct, stages.cnn.lesion_at(ct, point) or Candidate(point, 5, 0))
 
     return replace(warm_up(device, models).run(describe)[0], origin=Origin.ADDED)
 

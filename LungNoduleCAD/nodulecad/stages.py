@@ -3,19 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import torch
 
 from nodulecad.candidates import CandidateFinder
 from nodulecad.candidates.merge import both
 from nodulecad.candidates.unet import UNetCandidates
+from nodulecad.classify import Classifier
 from nodulecad.classify.cnn import CnnClassifier
+from nodulecad.describe import Describer
 from nodulecad.describe.learned import LearnedDescriber
 from nodulecad.errors import InputError
 from nodulecad.nets.runtime import choose_device
 from nodulecad.nets.weights import NETS, Models
 from nodulecad.settings import CandidateMethod, Device
+
+if TYPE_CHECKING:
+    from nodulecad.methods.base import Method
 
 
 @dataclass(frozen=True)
@@ -25,18 +30,43 @@ class Stages:
     @classmethod
     def load(cls, device: Device, folder: Path | None) -> Self:
         stages = cls(Models(choose_device(device), folder))
-        stages.run(lambda on: [on.models.net(name) for name in NETS])
+        stages.run(lambda on: [*map(on.models.net, NETS), *on.methods])
         return stages
 
     @property
-    def classifier(self) -> CnnClassifier:
+    def methods(self) -> list["Method"]:
+        """The published methods in the models' folder. Each takes the place of the stages that it is for."""
+        if not (paths := self.models.methods()):
+            return []
+        from nodulecad.methods.saving import load_method
+
+        return [load_method(path, self.models.device) for path in paths]
+
+    @property
+    def cnn(self) -> CnnClassifier:
         return CnnClassifier(self.models)
 
     @property
-    def describer(self) -> LearnedDescriber:
-        return LearnedDescriber(self.models)
+    def classifier(self) -> Classifier:
+        classifier: Classifier = self.cnn
+        for method in self.methods:
+            classifier = method.classifier(classifier)
+        return classifier
 
-    def finder(self, method: CandidateMethod | CandidateFinder) -> CandidateFinder:
+    @property
+    def describer(self) -> Describer:
+        describer: Describer = LearnedDescriber(self.models)
+        for method in self.methods:
+            describer = method.describer(describer)
+        return describer
+
+    def finder(self, choice: CandidateMethod | CandidateFinder) -> CandidateFinder:
+        finder = self._chosen(choice)
+        for method in self.methods:
+            finder = method.finder(finder, choice)
+        return finder
+
+    def _chosen(self, method: CandidateMethod | CandidateFinder) -> CandidateFinder:
         if callable(method):
             return method
         unet = UNetCandidates(self.models.net("screen"))

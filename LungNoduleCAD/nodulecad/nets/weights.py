@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -18,6 +18,7 @@ from nodulecad.files import write_bytes
 from nodulecad.nets.centre import CentreNet
 from nodulecad.nets.outline import OutlineNet
 from nodulecad.nets.runtime import fast_bfloat16
+from nodulecad.settings import Slot
 
 SHIPPED = Path(__file__).parent.parent / "weights"
 NETS = {"screen": CentreNet, "classifier": CentreNet, "outline": OutlineNet}
@@ -32,12 +33,18 @@ class Models:
     folder: Path | None = None
 
     def __post_init__(self) -> None:
-        if self.folder and all(self.path(name).parent == SHIPPED for name in MODELS) and self.folder != SHIPPED:
+        shipped = not self.methods() and all(self.path(name).parent == SHIPPED for name in MODELS)
+        if shipped and self.folder and self.folder != SHIPPED:
             raise InputError(f"{self.folder} holds no model. Give the --out folder of `nodulecad train`.")
 
     def path(self, name: str) -> Path:
         own = (self.folder or SHIPPED) / f"{name}.safetensors"
         return own if own.is_file() else SHIPPED / own.name
+
+    def methods(self) -> list[Path]:
+        """The files of the published methods in the folder."""
+        paths = (self.path(slot) for slot in get_args(Slot.__value__))
+        return [path for path in paths if path.parent != SHIPPED]
 
     def net(self, name: str) -> nn.Module:
         return _ready(name, self.path(name), self.path(name).stat().st_mtime_ns, self.device)
@@ -47,7 +54,8 @@ class Models:
 
     def version(self) -> str:
         """Names the weights, whoever trained them."""
-        return sha256(b"".join(self.path(name).read_bytes() for name in MODELS)).hexdigest()[:12]
+        paths = [*map(self.path, MODELS), *self.methods()]
+        return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
 
 
 def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -46,7 +46,7 @@ def train_net(
     card |= {"patients": sorted({*card["patients"], *task.patients}), "stages": [*card["stages"], asdict(schedule)]}
     tensors = {key: t.half() if t.is_floating_point() else t for key, t in net.state_dict().items()}
     write_weights(out / f"{name}.safetensors", tensors, card)
-    _write_curve(out / f"{name}-learning", losses)
+    write_curve(out / f"{name}-learning", losses)
     return out / f"{name}.safetensors"
 
 
@@ -72,7 +72,7 @@ def train_head(
     return out / f"{name}.safetensors"
 
 
-def _write_curve(stem: Path, losses: list[float]) -> None:
+def write_curve(stem: Path, losses: list[float]) -> None:
     write_table(stem.with_suffix(".csv"), ["step", "loss"], enumerate(losses, 1))
     span = max(1, len(losses) // 40)
     figure = Figure(figsize=(6, 3.5), layout="constrained")

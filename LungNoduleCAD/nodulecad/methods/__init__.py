@@ -1,0 +1,1 @@
+"""The published methods, on one data path, one training loop and one scorer. See docs/methods.md."""

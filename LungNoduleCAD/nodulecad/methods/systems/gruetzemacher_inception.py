@@ -1,0 +1,57 @@
+"""[78] Gruetzemacher et al.: a U-Net that segments candidates, then an Inception-ResNet."""
+
+from scipy.special import logit
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from nodulecad.methods.parts.judge import Judge
+from nodulecad.methods.parts.layers import Branches, UNet, conv, convs, dense, middle, predictor
+from nodulecad.methods.parts.looks import Box
+from nodulecad.methods.parts.sweep import MaskSweep
+from nodulecad.methods.tasks.detection import TwoStage
+
+
+class Segmenter(MaskSweep):
+    """Answers only for the middle of what it sees."""
+
+    level, smallest_mm3 = float(logit(0.1)), 8
+
+    def __init__(self, window: int, core: int, widths: tuple[int, ...]) -> None:
+        super().__init__((window,) * 3, (core,) * 3)
+        self.unet = UNet(conv(1, widths[0]), widths, lambda a, b: conv(a, b) if b == widths[0] else convs(a, b, b))
+        self.last = predictor(widths[0], 1)
+
+    def segment(self, x: Tensor) -> Tensor:
+        return self.last(middle(self.unet(x), self.core))[:, 0]
+
+
+class InceptionResidual(nn.Module):
+    """Branches of three depths, brought back to the input's width by a 1 x 1 x 1 convolution, and added to it."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        part = width // 2
+        branches = (
+            nn.Sequential(conv(width, part, 1, act=nn.SELU), convs(*[part] * n, act=nn.SELU)) for n in (1, 2, 3)
+        )
+        self.body = nn.Sequential(Branches(branches), nn.Conv3d(3 * part, width, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.selu(x + 0.3 * self.body(x))
+
+
+class UNetInception(TwoStage):
+    """U-Net segmentation, then an Inception-ResNet with SELU"""
+
+    name = "unet-inception"
+    reference = 78
+    published = "CPM 0.814"
+    differs = "The U-Net learns balls of the reference's diameter, by Dice's loss with cross-entropy beside it."
+
+    def build(self) -> None:
+        self.first = Segmenter(*self.sized((64, 32, (32, 64, 128, 256)), (40, 24, (8, 16, 32))))
+        w, depth = self.sized((48, 3), (16, 1))
+        layers: list[nn.Module] = [conv(1, w, act=nn.SELU), nn.MaxPool3d(2)]
+        for width in w, 2 * w:
+            layers += [*(InceptionResidual(width) for _ in range(depth)), conv(width, 2 * width, stride=2, act=nn.SELU)]
+        self.second = Judge(Box(self.sized(36, 28)), nn.Sequential(*layers, nn.AlphaDropout(0.1), dense(1)))
