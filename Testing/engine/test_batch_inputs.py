@@ -86,7 +86,7 @@ def test_scans_that_an_anonymiser_gave_one_uid_stay_apart(find, tmp_path):
     assert [Path(entry.source).name for entry in find(tmp_path)] == ["a", "b"]
 
 
-@pytest.mark.parametrize("wanted", ["2", "2.0", "1.2.2"])
+@pytest.mark.parametrize("wanted", ["2", "1.2.2"])
 def test_a_series_may_be_asked_for(find, tmp_path, wanted):
     save_dicom(series(1) + series(2), tmp_path)
     assert outcomes(find(tmp_path, series=wanted)) == {"1.2.1": Status.SKIPPED, "1.2.2": Status.PENDING}
@@ -120,7 +120,7 @@ def test_a_folder_is_looked_through_again_only_when_its_files_change(find, tmp_p
     "text",
     [
         "path,id,series\nscans/a b.nrrd,007,3\n",
-        "\ufeffCohort 1;;\r\n\r\nID;Series Number;File Path;Patient Name\r\n007;3;scans\\a b.nrrd;Doe\r\n;;;\r\n",
+        "\ufeffCohort 1;;\r\n\r\nID;Series Number;File Path;Patient Name\r\n007;3,0;scans\\a b.nrrd;Doe\r\n;;;\r\n",
         'Series UID\tFile Location\tcase\n3\t""".\\scans\\a b.nrrd"""\t007\n',
         "workbook",
     ],
@@ -140,13 +140,20 @@ def test_a_manifest_reads_alike_however_it_was_saved(tmp_path, text):
     assert (request.path, request.label, request.series) == (str(tmp_path / "scans/a b.nrrd"), "007", "3")
 
 
+def test_a_bare_list_of_paths_is_a_manifest_and_a_row_without_a_path_fails_alone(find, tmp_path):
+    (tmp_path / "a, b.nrrd").touch()
+    (tmp_path / "list.txt").write_text("./a, b.nrrd\n\nc.nrrd\n")
+    assert outcomes(find(tmp_path / "list.txt")) == {"a, b.nrrd": Status.PENDING, "c.nrrd": Status.PENDING}
+    (tmp_path / "list.csv").write_text('id,path\n1,\n2,"a, b.nrrd"\n')
+    blank, scan = find(tmp_path / "list.csv")
+    assert (blank.label, blank.reason[:34], scan.reason) == ("1", "Line 2 of the manifest has no path", "")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("name\na.nrrd\n", "no header with the columns path"),
         ("path\n", "lists no scans"),
-        ("path,id\n,7\n", "line 2: path is empty"),
-        ("path\na\0b\n", "line 2: path holds a null"),
         ("path\nmissing.nrrd\n", "nothing at .*missing.nrrd"),
     ],
 )

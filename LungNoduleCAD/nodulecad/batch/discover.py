@@ -28,6 +28,8 @@ class Listing:
 
 
 def list_files(request: Request, tick: Callable[[], None]) -> Listing:
+    if request.refusal:
+        return Listing(request, refused={request.path: request.refusal})
     listing, path = Listing(request), Path(request.path)
     if path.name.upper() == "DICOMDIR":
         path = path.parent
@@ -106,8 +108,7 @@ def _series_entry(request: Request, batch: Path, parts: list[Part]) -> Entry:
 
 def _skip(parts: list[Part], wanted: str | None) -> str:
     first, places = parts[0], sum(part.places for part in parts)
-    # A spreadsheet turns series 3 into 3.0 in a column with gaps.
-    if wanted is not None and wanted not in (first.uid, first.number, f"{first.number}.0"):
+    if wanted not in (None, first.uid, first.number):
         return "Another series was asked for."
     if not _is_ct(first):
         return f"Its modality is {first.modality}, not CT."

@@ -23,6 +23,7 @@ class Request:
     series: str | None = None
     label: str = ""
     region: str | None = None
+    refusal: str = ""
 
 
 def requests_in(inputs: Iterable[AnyPath], series: str | None = None) -> list[Request]:
@@ -47,23 +48,45 @@ def absolute(path: AnyPath) -> Path:
 
 
 def _manifest(file: Path, series: str | None) -> list[Request]:
-    rows = read_table(file, [_PATH], _OPTIONAL)
+    try:
+        rows = read_table(file, [_PATH], _OPTIONAL)
+    except InputError:
+        if not (paths := _bare_paths(file)):
+            raise
+        return [Request(path=path, origin=str(file), series=series) for path in paths]
     if not rows:
         raise InputError(f"{file} lists no scans. Put a path on each line below its header.")
-    return [
-        Request(
-            path=_path(row, "path"),
-            origin=str(file),
-            series=row.text("series") if row.has("series") else series,
-            label=row.text("id") if row.has("id") else "",
-            region=_path(row, "region") if row.has("region") else None,
-        )
-        for row in rows
-    ]
+    return [_request(row, file, series) for row in rows]
 
 
-def _path(row: Row, column: str) -> str:
-    text = row.text(column).strip('"').replace("\\", "/")  # as Windows' "Copy as path" gives it
-    if "\0" in text:
-        raise row.error(f"{column} holds a null character. Save the table as 'CSV UTF-8'.")
-    return str(absolute(row.sheet.path.parent / os.path.expanduser(text)))  # noqa: PTH111
+def _bare_paths(file: Path) -> list[str]:
+    """A path a line and no header, as `find` and `dir /b` write it. Empty if the file is anything else."""
+    lines = file.read_text("utf-8-sig", "surrogateescape").splitlines() if file.is_file() else []
+    paths = [_beside(file, line) for line in lines if line.strip()]
+    return paths if paths and os.path.exists(paths[0]) else []  # noqa: PTH110
+
+
+def _request(row: Row, file: Path, series: str | None) -> Request:
+    label = row.text("id") if row.has("id") else ""
+    if not row.has("path"):
+        refusal = f"Line {row.line} of the manifest has no path. Fill it in, or delete the row."
+        return Request(path=f"{file}, line {row.line}", origin=str(file), label=label, refusal=refusal)
+    return Request(
+        path=_beside(file, row.text("path")),
+        origin=str(file),
+        series=_series(row) if row.has("series") else series,
+        label=label,
+        region=_beside(file, row.text("region")) if row.has("region") else None,
+    )
+
+
+def _series(row: Row) -> str:
+    try:
+        return str(row.integer("series"))  # spreadsheets write 3 as 3.0, and 3000548 as 3,000,548
+    except InputError:
+        return row.text("series")
+
+
+def _beside(manifest: Path, cell: str) -> str:
+    text = cell.replace("\0", "").strip().strip('"').replace("\\", "/")  # as Windows' "Copy as path" gives it
+    return str(absolute(manifest.parent / os.path.expanduser(text)))  # noqa: PTH111
