@@ -36,11 +36,15 @@ def save(axes: Axes, path: Path) -> None:
 
 
 if __name__ == "__main__":
-    detection, follow_up = lungs(), lungs()
+    detection, follow_up, batch = lungs(), lungs(), lungs()
     mark(detection, 25, -7, 7)
     mark(follow_up, -26, -7, 3.5)
     mark(follow_up, 25, -7, 8)
     follow_up.arrow(-12, -7, 19, 0, width=4, head_length=9, length_includes_head=True, color=RING, lw=0, zorder=4)
+    batch.add_patch(FancyBboxPatch((4, -38), 34, 34, "round,pad=8", facecolor=BACKGROUND, linewidth=0, zorder=3))
+    for y, length in ((-7, 34), (-21, 25), (-35, 16)):
+        batch.plot([4, 4 + length], [y, y], color=RING, linewidth=6, solid_capstyle="round", zorder=4)
+    save(batch, MODULE_FOLDER / "Resources" / "Icons" / "NoduleBatch.png")
     save(detection, ROOT / "Resources" / f"{NAME}.png")
     save(detection, MODULE_FOLDER / "Resources" / "Icons" / f"{NAME}.png")
     save(follow_up, MODULE_FOLDER / "Resources" / "Icons" / "NoduleFollowUp.png")

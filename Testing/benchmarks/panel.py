@@ -1,14 +1,18 @@
-"""How long the panel keeps a reader waiting, on the headless host. It draws no views, so rendering is not counted.
+"""Every feature through the panel and the console: how long it takes, and how long it freezes Slicer's event loop.
 
-Usage: python Testing/benchmarks/panel.py SCAN.nrrd [MARKS]    (with Slicer's Python versions; see Testing/host)
-With MARKS, stepping is also timed on a reading of that many marks. Exits with 1 if a limit is missed.
+python Testing/benchmarks/panel.py [SCAN ...]        with Slicer's Python; see Testing/host
+
+On the headless host: four views are kept in step with the scene, but nothing is rendered. Exits with 1 if a freeze
+is over its target.
 """
 
+import argparse
 import statistics
 import sys
+import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -17,112 +21,261 @@ import host
 host.start()
 
 import qt  # noqa: E402
+from inputs import SCANS, scan  # noqa: E402
+from timing import print_markdown, python  # noqa: E402
 
 import slicer  # noqa: E402
-from LungNoduleCADLib.logic import cases  # noqa: E402
-from LungNoduleCADLib.logic.worker import worker  # noqa: E402
-from LungNoduleCADLib.scene.frame import ras_of  # noqa: E402
-from nodulecad.reading import State, new_uid  # noqa: E402
+from host.layout import layout  # noqa: E402
+from LungNoduleCADLib.logic import cases, folders  # noqa: E402
+from LungNoduleCADLib.logic.autosave import autosave  # noqa: E402
+from LungNoduleCADLib.logic.batch import BatchLogic  # noqa: E402
+from LungNoduleCADLib.logic.worklist import worklist  # noqa: E402
+from LungNoduleCADLib.scene.backlog import backlog  # noqa: E402
+from nodulecad import review  # noqa: E402
+
+MODULES = ("LungNoduleCAD", "NoduleFollowUp", "NoduleBatch")
+FREEZE_S, ENTERING_S, IMPORT_S = 0.1, 0.5, 0.1
+IMPORTING = f"""
+import sys, time
+sys.path.insert(0, {sys.path[0]!r})
+import host
+host.start()
+start = time.perf_counter()
+for name in {MODULES}:
+    host.load_module(name)
+print(time.perf_counter() - start)
+"""
 
 
-def clocks():
-    return time.perf_counter(), time.thread_time()
+class Gap(NamedTuple):
+    """Between two turns of the event loop."""
+
+    seconds: float = 0
+    cpu_seconds: float = 0
+
+    def __str__(self):
+        return f"{1000 * self.seconds:.0f} ({1000 * self.cpu_seconds:.0f})" if self.seconds else ""
 
 
-def since(start):
-    return [now - then for now, then in zip(clocks(), start, strict=True)]
+class Timing(NamedTuple):
+    seconds: float
+    freeze: Gap
+    entering: Gap
 
 
-def timed(action):
-    start = clocks()
-    action()
-    slicer.app.processEvents()
-    return since(start)
-
-
-def worst(samples):
-    return [max(times) for times in zip(*samples, strict=True)]
-
-
-def stalls_of_detection(panel):
-    """The longest pause of the event loop while the engine runs, and the pause in which its result enters."""
-    gaps, last, timer = [], [clocks()], qt.QTimer()
+def timed(action, result_enters=True):
+    """A result is entering from the turn in which a reading arrives until all of it is drawn."""
+    gaps, timer = {False: [Gap()], True: [Gap()]}, qt.QTimer()
+    last, readings, drawing = (time.perf_counter(), time.thread_time()), _readings(), False
 
     def tick():
-        gaps.append(since(last[0]))
-        last[0] = clocks()
+        nonlocal last, readings, drawing
+        now = time.perf_counter(), time.thread_time()
+        entering = result_enters and (drawing or backlog().busy or _readings() != readings)
+        gaps[entering].append(Gap(now[0] - last[0], now[1] - last[1]))
+        last, readings, drawing = now, _readings(), backlog().busy
 
     timer.connect("timeout()", tick)
     timer.start(1)
-    panel.detect_button.click()
-    job, at_end = panel.desk.job_bar.job, []
-    job.on_end(lambda job: at_end.append(len(gaps)))
-    job.wait()
-    host.wait_until(lambda: len(gaps) > at_end[0] + 10)
+    start = time.perf_counter()
+    action()
+    seconds, turns = time.perf_counter() - start, sum(map(len, gaps.values()))
+    host.wait_until(lambda: not (backlog().busy or drawing) and sum(map(len, gaps.values())) > turns + 2)
     timer.stop()
-    return worst(gaps[: at_end[0]]), worst(gaps[at_end[0] :])
+    return Timing(seconds, max(gaps[False]), max(gaps[True]))
 
 
-def click_to_add(case):
-    """From the click to the measured nodule in the panel. The worker's share is not in the CPU column."""
-    nodule = case.current
-    case.warm_up().wait()
-    case.reject(nodule.number)
-    taken = timed(lambda: case.add(ras_of(nodule.center_lps)).wait())
-    case.undo()
-    case.undo()
-    return taken
+def _readings():
+    return [id(case.reading) for case in cases()._cases.values()] + [id(worklist().entries)]
 
 
-def cancelling(panel):
-    """From the click on Cancel until the worker's process is gone."""
-    panel.detect_button.click()
-    host.wait_until(lambda: panel.desk.job_bar.bar.value > 0)
-    process = Path("/proc", str(worker().process.pid))
-    return timed(lambda: (panel.desk.job_bar.cancel_button.click(), host.wait_until(lambda: not process.exists())))
+class Console:
+    """The documented calls, with none of our panels open."""
+
+    def enter(self, module):
+        slicer.util.selectModule("Data")
+
+    def detect(self, volume, method):
+        _widget("LungNoduleCAD").logic.detect(volume, candidates=method)
+
+    def key(self, case, key):
+        {"n": case.step, "a": case.accept, "x": case.reject, "z": case.undo}[key]()
+
+    def add(self, case, ras):
+        assert case.add(ras).wait()
+
+    def report(self, case):
+        folders.save(case, report=True).wait()
+
+    def compare(self, prior, current):
+        _widget("NoduleFollowUp").logic.compare(prior, current, 365, allow_different_patients=True)
+
+    def batch(self, path, out):
+        assert _widget("NoduleBatch").logic.start(path, out).wait().done == 1
+        _widget("NoduleBatch").logic.worklist(out)
+
+    def open(self):
+        worklist().open(0).wait()
 
 
-def crowded(case, count):
-    """Copies of the scan's own marks: they cost the panel what as many metastases would."""
-    marks = case.reading.nodules
-    copies = (replace(marks[i % len(marks)], number=i + 1, uid=new_uid(), state=State.UNREVIEWED) for i in range(count))
-    return replace(case.reading, findings=tuple(copies))
+class Panel:
+    def __init__(self):
+        self.main, self.follow_up, self.lister = (_widget(name).panel for name in MODULES)
+
+    def enter(self, module):
+        slicer.util.selectModule(module)
+
+    def detect(self, volume, method):
+        self.main.advanced.candidates.show(method)
+        _click(self.main.detect_button, self.main.desk)
+
+    def key(self, case, key):
+        host.press(key)
+
+    def add(self, case, ras):
+        """Places the point as a view does; the host's own click would build a view for it."""
+        host.press("i")
+        self.main.adding.placing.node.AddControlPoint(ras)
+        host.wait_until(lambda: not (self.main.adding.placing or case.busy))
+        assert case.current.state == "accepted"
+
+    def report(self, case):
+        _click(self.main.report.report_button, self.main.desk)
+
+    def compare(self, prior, current):
+        panel = self.follow_up
+        panel.prior_selector.setCurrentNode(prior)
+        panel.current_selector.setCurrentNode(current)
+        panel.days.value, panel.override_box.checked = 365, True
+        _click(panel.compare_button, panel.desk)
+
+    def batch(self, path, out):
+        self.lister.scans.text, self.lister.results.text = str(path), str(out)
+        _click(self.lister.start_button, self.lister.run_desk)
+        host.wait_until(lambda: worklist().folder == out and worklist().entries and worklist().entries[0].review)
+
+    def open(self):
+        _click(self.lister.stepping.next_button, self.lister.desk)
 
 
-def reviewing(label):
-    return [
-        (f"Next, {label}", 0.1, [timed(lambda: host.press("n")) for _ in range(10)]),
-        (f"Accept or reject, {label}", 0.1, [timed(lambda key=key: host.press(key)) for key in "axaxaxaxax"]),
-    ]
+def _widget(name):
+    return slicer.util.getModuleWidget(name)
 
 
-def main(scan, marks=None):
+def _click(button, desk):
+    button.click()
+    assert desk.job_bar.running, desk.status.widget.text
+    desk.job_bar.job.wait()
+
+
+def detecting(user, volume):
+    for method in ("log", "both", "unet"):
+        for case in cases().all(volume):  # or the run would merge into it
+            cases().remove(case)
+        yield f"Detect, `{method}`", timed(lambda method=method: user.detect(volume, method))
+
+
+def reviewing(user, case):
+    case.apply(review.set_context, "screening")
+    for name, keys in (("Next nodule", "n" * 10), ("Accept, reject or undo", "axzz" * 3)):
+        runs = [timed(lambda key=key: user.key(case, key), result_enters=False) for key in keys]
+        yield name, Timing(statistics.median(run.seconds for run in runs), max(run.freeze for run in runs), Gap())
+    missed = case.reading.nodules[0]
+    case.reject(missed.number)
+    yield "Add a nodule", timed(lambda: user.add(case, case.frame.to_world(missed.center_lps)))
+    yield "Report", timed(lambda: user.report(case))
+
+
+def second_date(user, name, prior):
+    volume = host.load_through_database(scan(name, dicom=True, later=True))
+    slicer.app.processEvents()
+    yield "Detect, from DICOM", timed(lambda: user.detect(volume, "unet"))
+    case = cases().of(volume)
+    case.apply(review.set_context, "screening")
+    yield "Report with DICOM export", timed(lambda: user.report(case))
+    assert (folders.folder_of(case) / "seg.dcm").exists()
+    user.enter("NoduleFollowUp")
+    yield "Compare", timed(lambda: user.compare(prior, volume))
+    assert case.reading.prior
+
+
+def batching(user, name, out):
+    user.enter("NoduleBatch")
+    yield "Batch of one, cold", timed(lambda: user.batch(scan(name), out))
+    yield "Open from the worklist", timed(user.open)
+    case = worklist().case
+    yield "Accept, saved back", timed(lambda: (user.key(case, "a"), host.wait_until(lambda: not case.unsaved)), False)
+    host.wait_until(lambda: not (autosave().busy or BatchLogic.latest.running))
+
+
+def features(user, name, scratch):
+    slicer.mrmlScene.Clear()
+    user.enter("LungNoduleCAD")
+    volume = slicer.util.loadVolume(str(scan(name)))
+    slicer.app.processEvents()
+    yield from detecting(user, volume)
+    yield from reviewing(user, cases().of(volume))
+    yield from second_date(user, name, volume)
+    slicer.mrmlScene.Clear()
+    yield from batching(user, name, scratch / f"{name} {type(user).__name__}")
+
+
+def scene(name, scratch):
+    """Of the worklist's open scan. As with Slicer's Save dialog, the volume's own file is not written again."""
+    case, file = worklist().case, scratch / f"{name}.mrml"
+    case.volume.AddDefaultStorageNode(str(scan(name)))
+    marks = len(case.reading.nodules)
+
+    def save():
+        for index, node in enumerate((case.nodes.markups, case.nodes.segmentation, case.nodes.lungs)):
+            slicer.util.saveNode(node, str(scratch / f"{name} {index}.{'seg.nrrd' if index else 'mrk.json'}"))
+        slicer.mrmlScene.SetRootDirectory(str(scratch))
+        assert slicer.mrmlScene.Commit(str(file))
+
+    saving = timed(save)
+    slicer.util.selectModule("Data")
+    slicer.mrmlScene.Clear()
     slicer.util.selectModule("LungNoduleCAD")
-    panel, runs = slicer.util.getModuleWidget("LungNoduleCAD").panel, []
-    for _ in range(3):  # the first starts the worker
-        slicer.mrmlScene.Clear()
-        slicer.util.loadVolume(scan)
-        slicer.app.processEvents()
-        runs.append(stalls_of_detection(panel))
-    case = panel.desk.case
-    panel.report.contexts["screening"].click()
-    rows = [
-        ("Longest pause during a run", 0.1, [during for during, _ in runs]),
-        ("Pause as the result enters", 0.5, [entering for _, entering in runs]),
-        ("Click to add", 0.5, [click_to_add(case) for _ in range(5)]),
-        *reviewing(f"{len(case.reading.nodules)} marks"),
-    ]
-    if marks:
-        entering = timed(lambda: cases().add(case.frame, crowded(case, int(marks))))
-        rows += [(f"Result enters, {marks} marks", None, [entering]), *reviewing(f"{marks} marks")]
-    rows.append(("Cancel", 2, [cancelling(panel)]))
-    print(f"{'ms':34}{'n':>3}{'median':>8}{'worst':>8}{'CPU, worst':>12}{'limit':>7}")
-    for name, limit, samples in rows:
-        wall, cpu = ([1000 * each for each in times] for times in zip(*samples, strict=True))
-        figures = f"{len(wall):3}{statistics.median(wall):8.0f}{max(wall):8.0f}{max(cpu):12.0f}"
-        print(f"{name:34}{figures}{1000 * limit:7.0f}" if limit else f"{name:34}{figures}")
-    return any(limit and statistics.median(wall for wall, _ in samples) > limit for _, limit, samples in rows)
+    slicer.mrmlScene.SetURL(str(file))
+    start = time.perf_counter()
+    assert slicer.mrmlScene.Import()
+    loading, showing = time.perf_counter() - start, timed(slicer.app.processEvents)
+    assert len(_widget("LungNoduleCAD").panel.desk.case.reading.nodules) == marks
+    return marks, saving.seconds, loading, max(showing.freeze, showing.entering)
+
+
+def main(names, scratch):
+    importing = statistics.median(float(python("-c", IMPORTING).result) for _ in range(3))
+    print(f"Importing the {len(MODULES)} modules at Slicer's start: {1000 * importing:.0f} ms (median of 3).\n")
+    layout()
+    users, scenes, late = (Panel(), Console()), [], importing > IMPORT_S
+    print("Freezes are in ms, with the CPU time of Slicer's thread in brackets. The first row starts the engine.\n")
+    for name in names:
+        panel, console = (dict(features(user, name, scratch)) for user in users)
+        scenes.append((name, *scene(name, scratch)))
+        print(f"### {name}\n")
+        print_markdown(
+            ["Feature", *(f"{who}: {what}" for who in ("Panel", "Console") for what in ("s", "freeze", "entering"))],
+            [[feature, *_cells(panel[feature]), *_cells(console[feature])] for feature in panel],
+        )
+        timings = (*panel.values(), *console.values())
+        late |= any(each.freeze.seconds > FREEZE_S or each.entering.seconds > ENTERING_S for each in timings)
+    print("### Scenes\n\nSlicer itself blocks while it writes and reads nodes.\n")
+    print_markdown(
+        ["Scan", "Marks", "Slicer saves: s", "Slicer loads: s", "The reading then enters: ms"],
+        [[name, marks, f"{save:.1f}", f"{load:.1f}", gap] for name, marks, save, load, gap in scenes],
+    )
+    assert not host.problems, host.problems
+    return late or any(gap.seconds > ENTERING_S for *_, gap in scenes)
+
+
+def _cells(timing):
+    return f"{timing.seconds:.2f}", timing.freeze, timing.entering
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="SCAN", help=f"of {', '.join(SCANS)}; all by default")
+    with tempfile.TemporaryDirectory() as folder, host.live_views():
+        missed = main(parser.parse_args().names or list(SCANS), Path(folder))
+    sys.exit(missed)

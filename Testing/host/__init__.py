@@ -18,12 +18,13 @@ from host.bootstrap import opened, problems, start, wait_until  # noqa: E402
 from host.dicom import load_through_database  # noqa: E402
 from host.scripted import load_module, select_module  # noqa: E402
 from host.user import choose, click_row, press, type_text  # noqa: E402
-from host.views import click, render_3d, render_slice  # noqa: E402
+from host.views import click, live_views, render_3d, render_slice  # noqa: E402
 
 __all__ = [
     "choose",
     "click",
     "click_row",
+    "live_views",
     "load_module",
     "load_through_database",
     "opened",

@@ -1,6 +1,6 @@
 """Pictures of the views, drawn off screen by Slicer's own displayable managers."""
 
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import vtk
@@ -39,13 +39,11 @@ def render_slice(path, view="Red", size=512, field_mm=None):
 
 def render_3d(path, size=512):
     """Write a PNG of the 3D view, seen from the patient's front."""
-    scene = slicer.mrmlScene
-    node = scene.GetFirstNodeByClass("vtkMRMLViewNode") or scene.AddNewNodeByClass("vtkMRMLViewNode")
     renderer = vtk.vtkRenderer(background=(0.1, 0.1, 0.14))
     camera = renderer.GetActiveCamera()
     camera.SetPosition(0, 1, 0)
     camera.SetViewUp(0, 0, 1)
-    _render(path, size, renderer, node, slicer.vtkMRMLThreeDViewDisplayableManagerFactory, _3D_CONTENTS)
+    _render(path, size, renderer, _3d_node(), slicer.vtkMRMLThreeDViewDisplayableManagerFactory, _3D_CONTENTS)
 
 
 def click(*points_ras, view="Red", size=512):
@@ -69,6 +67,27 @@ def click(*points_ras, view="Red", size=512):
             interactor.LeftButtonPressEvent()
             interactor.LeftButtonReleaseEvent()
         style.SetInteractor(None)
+
+
+@contextmanager
+def live_views(size=512):
+    """Keeps three slice views and a 3D view in step with the scene, as desktop Slicer does. Nothing is rendered."""
+    with ExitStack() as views:
+        for node in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+            factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory
+            views.enter_context(_view(size, vtk.vtkRenderer(), node, factory, _SLICE_OVERLAYS))
+        factory = slicer.vtkMRMLThreeDViewDisplayableManagerFactory
+        views.enter_context(_view(size, vtk.vtkRenderer(), _3d_node(), factory, _3D_CONTENTS))
+        yield
+
+
+def _3d_node():
+    scene = slicer.mrmlScene
+    if node := scene.GetFirstNodeByClass("vtkMRMLViewNode"):
+        return node
+    node = slicer.vtkMRMLViewNode()
+    node.SetLayoutName("1")  # which makes it outlast a closed scene
+    return scene.AddNode(node)
 
 
 @contextmanager

@@ -39,6 +39,7 @@ class Case(slicer.util.VTKObservationMixin):
         super().__init__()
         self.record = record
         self.reading = reading or record.read()
+        self.saved = self.reading  # as it came into the scene, or was last written to its folder
         self.problem = ""  # why the last change made in the scene was not taken
         self._number: int | None = None
         self._history: list[tuple[Reading, int | None]] = []
@@ -80,8 +81,12 @@ class Case(slicer.util.VTKObservationMixin):
 
     @property
     def busy(self) -> bool:
-        """Whether a change is still being measured."""
+        """Whether a change is still being measured, or the reading written."""
         return bool(self._running())
+
+    @property
+    def unsaved(self) -> bool:
+        return self.reading is not self.saved and self.reading != self.saved
 
     def update(self, reading: Reading, current: NoduleKey | None = None, new_step: bool = True) -> None:
         """Replaces the reading, undoably. With `current`, also goes to that nodule."""
@@ -115,7 +120,7 @@ class Case(slicer.util.VTKObservationMixin):
             return None
 
         task = f"{change.__module__}:{change.__name__}"
-        return self._track(worker().submit(task, before, *args, scan=self.scan, **kwargs).then(take))
+        return self.track(worker().submit(task, before, *args, scan=self.scan, **kwargs).then(take))
 
     def undo(self) -> None:
         self.take_scene_changes()
@@ -166,7 +171,7 @@ class Case(slicer.util.VTKObservationMixin):
     def add(self, ras: Point, **engine_options: Any) -> Job:
         """Outlines and adds the nodule at a point. The job gives the nodule, or None if nothing can be outlined."""
         job = worker().submit(OUTLINE_TASK, self.scan, self.frame.from_world(ras), **engine_options)
-        return self._track(job.then(lambda found: found and self._take_added(*review.add(self.reading, found))))
+        return self.track(job.then(lambda found: found and self._take_added(*review.add(self.reading, found))))
 
     def add_by_calipers(self, long_axis: list[Point], short_mm: float | None = None) -> Job:
         """Adds a nodule from the two RAS ends of its long axis."""
@@ -221,6 +226,12 @@ class Case(slicer.util.VTKObservationMixin):
             running[0].wait()
         backlog().wait()
 
+    def track(self, job: Job) -> Job:
+        """The case is busy until the job ends."""
+        self._jobs = [*self._running(), job]
+        self._on_change()
+        return job.on_end(lambda job: self._on_change())
+
     def release(self) -> None:
         self._settle.stop()
         self._settle.disconnect("timeout()")  # PythonQt's hold on a slot is hidden from Python's garbage collector
@@ -269,11 +280,6 @@ class Case(slicer.util.VTKObservationMixin):
 
     def _running(self) -> list[Job]:
         return [job for job in self._jobs if job.running]
-
-    def _track(self, job: Job) -> Job:
-        self._jobs = [*self._running(), job]
-        self._on_change()
-        return job.on_end(lambda job: self._on_change())
 
     def _follow_volume(self, *event: object) -> None:
         if not slicer.mrmlScene.IsBatchProcessing():

@@ -1,6 +1,7 @@
 """A reading's folder, which the command line reads and writes too."""
 
 import hashlib
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -9,11 +10,13 @@ from LungNoduleCADLib.logic.case import Case
 from LungNoduleCADLib.logic.job import Job
 from LungNoduleCADLib.logic.registry import cases
 from LungNoduleCADLib.logic.worker import worker
-from LungNoduleCADLib.scene.frame import Frame
-from LungNoduleCADLib.scene.volumes import add_volume, volumes_on
+from LungNoduleCADLib.scene.frame import Frame, Node
+from LungNoduleCADLib.scene.volumes import TRANSIENT, add_volume, volumes_on
 from nodulecad import review, store
 from nodulecad.errors import InputError
 from nodulecad.export import Written, check_folder
+from nodulecad.export.folder import our_files
+from nodulecad.reading import Reading
 from nodulecad.remote.wire import Volume
 
 
@@ -21,9 +24,21 @@ def home() -> Path:
     return Path(slicer.app.defaultScenePath, "LungNoduleCAD")
 
 
+def new_folder() -> Path:
+    """Named by the time, since a volume's name may be a patient's."""
+    stamp = f"{datetime.now():%Y-%m-%d %H.%M.%S}"
+    taken = len(list(home().glob(f"{stamp}*")))
+    return home() / (f"{stamp} ({taken + 1})" if taken else stamp)
+
+
 def folder_of(case: Case) -> Path | None:
     """Where the reading was opened from or last saved."""
     return Path(folder) if (folder := case.record.note("folder")) else None
+
+
+def batch_of(case: Case) -> Path | None:
+    """The batch whose worklist opened the reading. Its changes are then saved as they are made."""
+    return Path(batch) if (batch := case.record.note("batch")) else None
 
 
 def holds_other_work(case: Case, folder: Path) -> bool:
@@ -47,39 +62,57 @@ def save(
 ) -> Job:
     """Writes the reading and its files, by default to its own folder or a new one. The job gives `Written`."""
     case.settle()
-    target = Path(folder or folder_of(case) or _new_folder()).expanduser().absolute()
+    target = Path(folder or folder_of(case) or new_folder()).expanduser().absolute()
     if not overwrite and holds_other_work(case, target):
         raise InputError(
             f"{target} holds other results, or ones changed elsewhere. Choose another folder, or overwrite."
         )
 
     def remember(written: Written) -> Written:
-        _remember(case, target)
+        if not batch_of(case) or target == folder_of(case):  # a copy elsewhere must not take reviews from the batch
+            _remember(case, target, reading)
         return written
 
+    reading = case.reading
     prior = _prior_case(case) if report else None
     options = {"report": report, "anonymous": anonymous, "decisions": decisions, "prior_scan": prior and prior.scan}
-    return (
-        worker()
-        .submit("nodulecad.remote.folders:write", case.reading, case.scan, str(target), **options)
-        .then(remember)
-    )
+    job = worker().submit("nodulecad.remote.folders:write", reading, case.scan, str(target), **options)
+    return case.track(job.then(remember))
 
 
-def open_reading(path: str | Path) -> Job:
+def save_alone(case: Case, folder: Path) -> None:
+    """Writes `reading.json` at once, without the worker, and removes the files that describe an earlier reading."""
+    if holds_other_work(case, folder):
+        raise InputError("The reading there has been changed elsewhere since you opened it.")
+    file = store.save_reading(case.reading, folder, overwrite=True)
+    _remember(case, folder, case.reading)
+    for stale in set(our_files(folder)) - {file}:
+        with suppress(OSError):  # open in another program; rewriting it will fail and say so
+            stale.unlink()
+
+
+def open_reading(path: str | Path, batch: Path | None = None) -> Job:
     """Opens a reading on its scan, which is loaded unless the scene has it. The job gives a `Case`."""
     reading = store.load_reading(path)
     folder = (Path(path) if Path(path).is_dir() else Path(path).parent).absolute()
     digest = _digest(folder)
     loaded = volumes_on(reading.scan)
 
-    def take(found: int | Volume) -> Case:
-        volume = loaded[found] if isinstance(found, int) else add_volume(found, "CT")
+    def volume_of(found: int | Volume) -> Node | Job:
+        return (
+            loaded[found] if isinstance(found, int) else Job.in_steps(add_volume(found, folder.name if batch else "CT"))
+        )
+
+    def take(volume: Node) -> Case:
         case = cases().add(Frame.of(volume), reading)
-        _remember(case, folder, digest)
+        _remember(case, folder, reading, digest)
+        if batch:
+            case.record.set_note("batch", str(batch))
+            if volume not in loaded:
+                volume.SetAttribute(TRANSIENT, "1")
         return case
 
-    return worker().submit("nodulecad.remote.folders:scan_for", reading, *loaded).then(take)
+    return worker().submit("nodulecad.remote.folders:scan_for", reading, *loaded).then(volume_of).then(take)
 
 
 def _prior_case(case: Case) -> Case | None:
@@ -88,14 +121,8 @@ def _prior_case(case: Case) -> Case | None:
     return next((each for each in found if each.fits_volume and each.volume is not case.volume), None)
 
 
-def _new_folder() -> Path:
-    """Named by the time, since a volume's name may be a patient's."""
-    stamp = f"{datetime.now():%Y-%m-%d %H.%M.%S}"
-    taken = len(list(home().glob(f"{stamp}*")))
-    return home() / (f"{stamp} ({taken + 1})" if taken else stamp)
-
-
-def _remember(case: Case, folder: Path, digest: str | None = None) -> None:
+def _remember(case: Case, folder: Path, reading: Reading, digest: str | None = None) -> None:
+    case.saved = reading
     case.record.set_note("folder", str(folder))
     case.record.set_note("saved", digest or _digest(folder))
 

@@ -1,7 +1,7 @@
-"""Work that goes on in the worker while Slicer's event loop stays free."""
+"""Work that goes on, mostly in the worker, while Slicer's event loop stays free."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import Any, Self
 
 import qt
@@ -29,6 +29,29 @@ class Job:
         self._steps: list[Callable[[Any], Any]] = []
         self._watchers: list[Progress] = []
         self._listeners: list[Callable[[Job], None]] = []
+
+    @classmethod
+    def of(cls, value: Any) -> Self:
+        """For what is at hand already."""
+        return cls.in_steps(None for _ in ()).then(lambda _: value)
+
+    @classmethod
+    def in_steps(cls, steps: Generator[None, None, Any]) -> Self:
+        """Work in Slicer's own process. The event loop runs at each `yield`, and the job gives what is returned."""
+
+        def advance() -> None:
+            try:
+                if job.running:
+                    next(steps)
+                    qt.QTimer.singleShot(0, advance)
+            except StopIteration as end:
+                job.succeed(end.value)
+            except Exception as error:
+                job.fail(error)
+
+        job = cls(stop=lambda: job.fail(Cancelled("Cancelled.")))
+        qt.QTimer.singleShot(0, advance)
+        return job.on_end(lambda job: steps.close())
 
     def then(self, step: Callable[[Any], Any]) -> Self:
         """Passes the value through `step`, in Slicer's process. If that returns a job, this one waits for it."""

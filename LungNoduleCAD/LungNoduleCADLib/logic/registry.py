@@ -7,6 +7,7 @@ import slicer
 from LungNoduleCADLib.logic.case import Case
 from LungNoduleCADLib.scene import views
 from LungNoduleCADLib.scene.frame import Frame, Node
+from LungNoduleCADLib.scene.helpers import remove
 from LungNoduleCADLib.scene.record import Record, record_nodes
 from LungNoduleCADLib.timers import one_shot
 from nodulecad import review
@@ -24,7 +25,7 @@ class Cases:
         scene = slicer.mrmlScene
         scene.AddObserver(scene.StartCloseEvent, lambda *event: self._forget(list(self._cases)))
         for event in (scene.EndCloseEvent, scene.EndImportEvent):
-            scene.AddObserver(event, lambda *event: self._later.start(0))
+            scene.AddObserver(event, lambda *event: self.notify_soon())
 
     def all(self, volume: Node | None = None) -> list[Case]:
         """Of a volume, or of the whole scene. Oldest first."""
@@ -55,6 +56,15 @@ class Cases:
         if any(other.reading.reader == name.strip() for other in self.all(case.volume)):
             raise InputError(f"{name} already has a reading of this volume. Choose it from the list.")
         return self.add(case.frame, review.for_reader(case.reading, name, hide_marks))
+
+    def remove(self, case: Case) -> None:
+        """Takes a reading out of the scene, with its points and segmentations."""
+        self._forget([case.record.node])
+        remove(case.nodes.markups, case.nodes.segmentation, case.nodes.lungs, case.record.node)
+        self.notify_soon()
+
+    def notify_soon(self) -> None:
+        self._later.start(0)
 
     def show(self, case: Case | None) -> None:
         """Shows this reading alone, on its volume, at its current nodule or else the first to review."""

@@ -2,10 +2,9 @@
 
 import logging
 from collections import deque
-from collections.abc import Generator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import qt
 
@@ -19,6 +18,7 @@ from nodulecad.errors import InputError
 from nodulecad.remote import wire
 
 IDLE_MS = 15 * 60 * 1000
+_BACKGROUND_IDLE_MS = 60 * 1000
 
 
 @dataclass(eq=False)
@@ -29,17 +29,18 @@ class _Entry:
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, for_scene: bool = True) -> None:
+        self._for_scene = for_scene
         self.process: WorkerProcess | None = None
         self._queue: deque[_Entry] = deque()
         self._active: _Entry | None = None
-        self._export: Generator[None, None, wire.Volume] | None = None
+        self._export: Job | None = None
         self._idle = one_shot(self._stop_process)
-        self._export_timer = one_shot(self._export_some)
         self._next_timer = one_shot(self._start_next)
         scene = slicer.mrmlScene
-        scene.AddObserver(scene.StartCloseEvent, lambda *event: self.cancel_all("The scene was closed."))
-        scene.AddObserver(scene.NodeRemovedEvent, lambda *event: self._drop_jobs_without_volume())
+        if for_scene:
+            scene.AddObserver(scene.StartCloseEvent, lambda *event: self.cancel_all("The scene was closed."))
+            scene.AddObserver(scene.NodeRemovedEvent, lambda *event: self._drop_jobs_without_volume())
         slicer.app.connect("aboutToQuit()", self.shut_down)
 
     def submit(self, task: str, /, *args: Any, **kwargs: Any) -> Job:
@@ -85,7 +86,7 @@ class Worker:
         if self._active:
             return
         if not self._queue:
-            self._idle.start(IDLE_MS)
+            self._idle.start(IDLE_MS if self._for_scene else _BACKGROUND_IDLE_MS)
             return
         self._idle.stop()
         self._active = entry = self._queue.popleft()
@@ -107,8 +108,8 @@ class Worker:
             case wire.Step(fraction, text):
                 entry.job.report(fraction, text)
             case wire.Need(key):
-                self._export = entry.scans[key].export(self.process.scratch, key)
-                self._export_timer.start(0)
+                self._export = Job.in_steps(entry.scans[key].export(self.process.scratch, key))
+                self._export.on_end(self._on_exported)
             case _:
                 # Not from inside the process's signal: it is not sent again meanwhile, so a listener could not wait.
                 qt.QTimer.singleShot(0, lambda: self._deliver(entry, message))
@@ -125,15 +126,13 @@ class Worker:
                 logging.error("LungNoduleCAD engine: %s", trace)
                 self._release().fail(EngineError(f"The engine failed. {text}"))
 
-    def _export_some(self) -> None:
-        assert self._export and self._active and self.process
-        try:
-            next(self._export)
-            self._export_timer.start(0)
-        except StopIteration as end:
-            self.process.send(end.value)
-        except Exception as error:
-            self._drop(self._active, error)
+    def _on_exported(self, export: Job) -> None:
+        if export is not self._export or not (self.process and self._active):  # the process has been stopped
+            return
+        if export.error:
+            self._drop(self._active, export.error)
+        else:
+            self.process.send(export.value)
 
     def _release(self) -> Job:
         assert self._active
@@ -160,14 +159,20 @@ class Worker:
             self._release().fail(EngineError(reason))
 
     def _stop_process(self) -> None:
-        self._export_timer.stop()
-        if self._export:
-            self._export.close()
+        export, self._export = self._export, None
+        if export:
+            export.cancel()
         if self.process:
             self.process.end()
-        self._export = self.process = None
+        self.process = None
 
 
 @cache
 def worker() -> Worker:
     return Worker()
+
+
+@cache
+def background(purpose: Literal["batch", "upkeep"]) -> Worker:
+    """A worker beside the shared one, for work on files that a review must not wait for and that outlives the scene."""
+    return Worker(for_scene=False)

@@ -38,12 +38,12 @@ class FilesSection:
         return self._save(case, decisions=True)
 
     def _open(self) -> Job | None:
-        if folder := self._ask_for_folder("Open a reading's folder"):
+        if folder := widgets.ask_for_folder(self.widget, "Open a reading's folder", folders.home()):
             return self._desk.job_bar.watch(folders.open_reading(folder), "Opening").then(self._on_opened)
         return None
 
     def _save_as(self, case: Case) -> Job | None:
-        folder = self._ask_for_folder("Save the reading to a folder")
+        folder = widgets.ask_for_folder(self.widget, "Save the reading to a folder", folders.home())
         return self._save(case, folder) if folder else None
 
     def _save(self, case: Case, folder: Path | None = None, **options: Any) -> Job | None:
@@ -59,7 +59,3 @@ class FilesSection:
     def _announce(self, written: Written) -> Written:
         self._desk.status.show("\n".join([f"Saved in {Path(written.files[0]).parent}", *written.notes]))
         return written
-
-    def _ask_for_folder(self, title: str) -> Path | None:
-        chosen = qt.QFileDialog.getExistingDirectory(self.widget, title, str(folders.home()))
-        return Path(chosen) if chosen else None

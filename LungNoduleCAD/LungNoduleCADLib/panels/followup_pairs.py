@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import qt
 
 from LungNoduleCADLib.logic import cases
 from LungNoduleCADLib.logic.followup import FollowUp
@@ -33,7 +32,7 @@ class PairsSection:
         self.rows: list[Row] = []
         self._index = 0
         self.summary, self.details, self.warnings = widgets.label(bold=True), widgets.label(), widgets.Status()
-        self.table = widgets.table(wording.HEADINGS, self.select)
+        self.table = widgets.table(dict.fromkeys(wording.HEADINGS, ""), self.select)
         self.table.minimumHeight = 240
         self.confirm_button = widgets.button("Confirm", self._slot(self._confirm), "I have looked at both dates.")
         self.break_button = widgets.button("Break the pair", self._slot(lambda pair: pair.break_pair(self.row)))
@@ -142,7 +141,7 @@ class PairsSection:
             follow_up.make_pair(*couple)
 
     def _save(self, follow_up: FollowUp) -> None:
-        if folder := qt.QFileDialog.getExistingDirectory(self.widget, "Save the comparison to a folder"):
+        if folder := widgets.ask_for_folder(self.widget, "Save the comparison to a folder"):
             save_comparison(follow_up.comparison, folder)
             self._desk.status.show(f"Wrote comparison.csv and both readings to {folder}")
 

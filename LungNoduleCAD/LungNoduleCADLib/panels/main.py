@@ -7,6 +7,7 @@ import qt
 import slicer
 from LungNoduleCADLib.logic import Cancelled, Case, Job, cases, samples
 from LungNoduleCADLib.logic.worker import worker
+from LungNoduleCADLib.logic.worklist import worklist
 from LungNoduleCADLib.panels import widgets, wording
 from LungNoduleCADLib.panels.adding import Adding
 from LungNoduleCADLib.panels.advanced import AdvancedSection
@@ -16,6 +17,7 @@ from LungNoduleCADLib.panels.files import FilesSection
 from LungNoduleCADLib.panels.marks import MarksSection
 from LungNoduleCADLib.panels.nodule import NoduleSection
 from LungNoduleCADLib.panels.report import ReportSection
+from LungNoduleCADLib.panels.stepping import Stepping, place_of
 from LungNoduleCADLib.panels.study import StudySection
 from LungNoduleCADLib.panels.viewing import ViewingSection
 from LungNoduleCADLib.scene import views
@@ -39,17 +41,20 @@ class MainPanel(slicer.util.VTKObservationMixin):
         self.marks, self.viewing = MarksSection(desk, self.adding), ViewingSection(desk)
         self.nodule, self.exam = NoduleSection(desk), ExamSection(desk)
         self.files = FilesSection(desk, self._on_opened)
+        self.stepping = Stepping(desk, self._on_opened)
         self.report, self.study = (
             ReportSection(desk, self.files.write_report),
             StudySection(desk, self.files.write_decisions),
         )
         self.widget = self._lay_out()
-        self.shortcuts = self._bind_keys()
-        cases().listeners.append(self.refresh)
+        self.keys = self._bind_keys()
+        for listeners in (cases().listeners, worklist().listeners):
+            listeners.append(self.refresh)
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartCloseEvent, self._reset)
 
     def enter(self) -> None:
-        self._set_entered(True)
+        self._entered = True
+        self.keys.enable(True)
         self.removeObservers(self._on_views_changed)
         for node in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
             self.addObserver(node, "ModifiedEvent", self._on_views_changed)
@@ -61,14 +66,15 @@ class MainPanel(slicer.util.VTKObservationMixin):
     def exit(self) -> None:
         self.adding.stop()
         views.set_mip(None)
-        self._set_entered(False)
+        self._entered = False
+        self.keys.enable(False)
 
     def cleanup(self) -> None:
         self.exit()
         self.removeObservers()
-        cases().listeners.remove(self.refresh)
-        for shortcut in self.shortcuts:
-            shortcut.setParent(None)
+        for listeners in (cases().listeners, worklist().listeners):
+            listeners.remove(self.refresh)
+        self.keys.release()
         worker().shut_down()
 
     def refresh(self) -> None:
@@ -83,6 +89,7 @@ class MainPanel(slicer.util.VTKObservationMixin):
         widgets.emphasize(self.detect_button, case is None or not case.fits_volume)
         warnings = [*(case.reading.warnings if case else ()), *cases().unreadable(volume), case and case.problem]
         self.warnings.show("\n".join(filter(None, warnings)), "warning")
+        self.stepping.show(place_of(case))
         self.files.show(case)
         self.study.show(case)
         self._review.visible = case is not None
@@ -111,34 +118,22 @@ class MainPanel(slicer.util.VTKObservationMixin):
             *(rule, self.report.widget, self.nodule.widget, self.exam.widget),
         )
         widget = widgets.column(
-            *(widgets.form(("Chest CT:", self.selector)), self.sample_button, self.detect_button),
+            *(self.stepping.widget, widgets.form(("Chest CT:", self.selector)), self.sample_button, self.detect_button),
             *(self.desk.job_bar.widget, self.desk.status.widget, self.warnings.widget, self._review),
             *(self.files.widget, self.study.widget, self.advanced.widget, widgets.label(RESEARCH_NOTICE)),
         )
         widget.layout().addStretch(1)
         return widget
 
-    def _bind_keys(self) -> list[Any]:
-        """Keys that Slicer's views leave free. They work wherever the focus is, except in a text field."""
+    def _bind_keys(self) -> widgets.Keys:
+        """Keys that Slicer's views leave free."""
         marks, viewing = self.marks, self.viewing
         buttons = {
             **{"N": marks.next_button, "P": marks.previous_button, "Z": marks.undo_button, "I": self.adding.button},
             **{"A": marks.accept_button, "X": marks.reject_button},
             **{"H": viewing.hide_box, "M": viewing.mip_box, "W": viewing.soft_tissue_box},
         }
-        return [self._shortcut(key, button) for key, button in buttons.items()]
-
-    def _shortcut(self, key: str, button: widgets.Widget) -> Any:
-        shortcut = qt.QShortcut(qt.QKeySequence(key), slicer.util.mainWindow() or self.widget)
-        shortcut.enabled = False
-        shortcut.autoRepeat = key in "NP"  # a key held down must not accept every mark
-        shortcut.connect("activated()", lambda: self.desk.case and button.click())
-        return shortcut
-
-    def _set_entered(self, entered: bool) -> None:
-        self._entered = entered
-        for shortcut in self.shortcuts:
-            shortcut.enabled = entered
+        return widgets.Keys(buttons | self.stepping.keys, self.widget, repeating="NP")
 
     def _on_volume_chosen(self) -> None:
         volume = self.selector.currentNode()

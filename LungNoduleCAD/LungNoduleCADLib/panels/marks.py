@@ -21,11 +21,7 @@ class MarksSection:
         self._listed: Reading | None = None
         self._last_slid: Reading | None = None
         act, button = desk.on_case, widgets.button
-        self.table = widgets.table(
-            list(wording.COLUMNS), act(lambda case, i: case.select(case.reading.nodules[i].number))
-        )
-        for index, tip in enumerate(wording.COLUMNS.values()):
-            self.table.horizontalHeaderItem(index).setToolTip(tip)
+        self.table = widgets.table(wording.COLUMNS, act(lambda case, i: case.select(case.reading.nodules[i].number)))
         self.previous_button = button("Previous (P)", act(lambda case: case.step(-1)))
         self.next_button = button("Next (N)", act(Case.step))
         self.accept_button = button("Accept (A)", act(Case.accept), "It is a nodule. Goes on to the next mark.")

@@ -1,6 +1,7 @@
 """Small parts that the panels share. They signal only what the user does, so showing a value changes nothing."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import ctk
@@ -41,6 +42,15 @@ def line_edit(placeholder: str, on_edit: Callable[[str], Any] | None = None) -> 
 
     widget.connect("editingFinished()", finish)
     return widget
+
+
+def path_in(edit: Widget) -> str:
+    return edit.text.strip().strip('"')  # Windows' "Copy as path" adds quotes
+
+
+def ask_for_folder(parent: Widget, title: str, start: Path | str = "") -> Path | None:
+    chosen = qt.QFileDialog.getExistingDirectory(parent, title, str(start))
+    return Path(chosen) if chosen else None
 
 
 def label(text: str = "", bold: bool = False) -> Widget:
@@ -135,10 +145,12 @@ def node_selector(
     return widget
 
 
-def table(headers: Sequence[str], on_click: Callable[[int], Any]) -> Widget:
-    """Read-only, a row at a time."""
+def table(headers: Mapping[str, str], on_click: Callable[[int], Any]) -> Widget:
+    """Read-only, a row at a time. `headers` gives each column's tip."""
     widget = qt.QTableWidget(0, len(headers))
     widget.setHorizontalHeaderLabels(list(headers))
+    for index, tip in enumerate(headers.values()):
+        widget.horizontalHeaderItem(index).setToolTip(tip)
     widget.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
     widget.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
     widget.setSelectionMode(qt.QAbstractItemView.SingleSelection)
@@ -189,6 +201,30 @@ class Choice:
         self.widget.currentIndex = self._values.index(value)
         if none:
             self.widget.setItemText(0, none)
+
+
+class Keys:
+    """Keys that click buttons, wherever the focus is but in a text field. Only those in `repeating` may be held."""
+
+    def __init__(self, buttons: Mapping[str, Widget], panel: Widget, repeating: str = "") -> None:
+        self._shortcuts = []
+        for key, button in buttons.items():
+            shortcut = qt.QShortcut(qt.QKeySequence(key), slicer.util.mainWindow() or panel)
+            shortcut.enabled, shortcut.autoRepeat = False, key in repeating
+            shortcut.connect("activated()", _clicker(button, panel))
+            self._shortcuts.append(shortcut)
+
+    def enable(self, enabled: bool) -> None:
+        for shortcut in self._shortcuts:
+            shortcut.enabled = enabled
+
+    def release(self) -> None:
+        for shortcut in self._shortcuts:
+            shortcut.setParent(None)
+
+
+def _clicker(button: Widget, panel: Widget) -> Callable[[], None]:
+    return lambda: button.click() if button.isVisibleTo(panel) else None
 
 
 class Status:

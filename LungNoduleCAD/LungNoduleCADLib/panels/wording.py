@@ -31,8 +31,8 @@ def cells(nodule: Nodule) -> list[str]:
         f"({measured.slice_index})" if measured.image_number is None else str(measured.image_number),
         str(size_of(measured).mean),
         str(nodule.type),
-        str(nodule.origin) if nodule.probability is None else _percent(nodule.probability),
-        "" if nodule.suspicion is None else _percent(nodule.suspicion),
+        str(nodule.origin) if nodule.probability is None else percent(nodule.probability),
+        "" if nodule.suspicion is None else percent(nodule.suspicion),
     ]
 
 
@@ -99,7 +99,7 @@ def verdict(assessment: Assessment) -> Iterator[str]:
     yield from assessment.notes
 
 
-def _percent(probability: float) -> str:
+def percent(probability: float) -> str:
     """Never 0% or 100%: no model is certain."""
     return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"
 

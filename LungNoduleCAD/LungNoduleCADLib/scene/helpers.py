@@ -42,6 +42,6 @@ def in_scene(node: Node | None) -> bool:
 def remove(*nodes: Node | None) -> None:
     """With their display and storage nodes. A closing scene removes them itself."""
     for node in filter(None, nodes):
-        for part in (node.GetNodeReference("display"), node.GetNodeReference("storage"), node):
+        for part in (node, node.GetNodeReference("display"), node.GetNodeReference("storage")):
             if in_scene(part) and not slicer.mrmlScene.IsClosing():
                 slicer.mrmlScene.RemoveNode(part)

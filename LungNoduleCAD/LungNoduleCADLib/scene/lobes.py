@@ -6,6 +6,7 @@ import SimpleITK as sitk
 import slicer
 from LungNoduleCADLib.scene.frame import Frame, Node, as_point, transform_between
 from LungNoduleCADLib.scene.labelmaps import BINARY, resampled
+from LungNoduleCADLib.scene.volumes import TRANSIENT
 from nodulecad.errors import InputError
 from nodulecad.measure import lobes_named
 from nodulecad.reading import Reading
@@ -15,10 +16,13 @@ _SPACING_MM = 2.0
 _MARGIN_MM = 30.0
 
 
-def find_lobes(volume: Node) -> Node | None:
+def find_lobes(volume: Node | None) -> Node | None:
     """The newest lobe segmentation that is sure to be of this volume: another patient's would give wrong lobes."""
+    if volume is None:
+        return None
     volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
     only_volume = [node for node in volumes if not node.IsA("vtkMRMLLabelMapVolumeNode")] == [volume]
+    only_volume &= not volume.GetAttribute(TRANSIENT)  # the worklist's last scan may have left its lobes behind
     for node in reversed(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")):
         source = node.GetNodeReference(node.GetReferenceImageGeometryReferenceRole())
         if (source is volume or (source is None and only_volume)) and has_lobes(node):

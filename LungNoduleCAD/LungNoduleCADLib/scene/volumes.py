@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import vtk
+from vtk.util import numpy_support
 
 import slicer
+from LungNoduleCADLib.scene import views
 from LungNoduleCADLib.scene.frame import (
     FLIP,
     Frame,
@@ -25,6 +28,7 @@ from nodulecad.reading import ScanInfo
 from nodulecad.remote.wire import Grid, Volume, Warp
 
 SYNTHETIC = "LungNoduleCAD.Synthetic"
+TRANSIENT = "LungNoduleCAD.Transient"  # marks a volume that the worklist has loaded, and will remove
 _SCALAR = "vtkMRMLScalarVolumeNode"
 _BYTES_AT_ONCE = 4 << 20
 _FIELD_STEP_MM = 8.0
@@ -139,11 +143,21 @@ def volumes_on(scan: ScanInfo) -> list[Node]:
     return [node for node in own if same_places(places, lattice(grid_of(node), (3, 3, 3)))]
 
 
-def add_volume(volume: Volume, name: str) -> Node:
-    """A new volume node from what the worker wrote."""
-    path = Path(volume.file)
-    voxels = np.fromfile(path, volume.dtype).reshape(volume.grid.size[::-1])
-    path.unlink()
-    node = slicer.util.addVolumeFromArray(voxels, ijk_to_ras(volume.grid), slicer.mrmlScene.GenerateUniqueName(name))
+def add_volume(volume: Volume, name: str) -> Generator[None, None, Node]:
+    """A new volume node from what the worker wrote. Pauses often, so that the event loop can run."""
+    path, image = Path(volume.file), vtk.vtkImageData(dimensions=volume.grid.size)
+    image.AllocateScalars(numpy_support.get_vtk_array_type(np.dtype(volume.dtype)), 1)
+    voxels = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).view(np.uint8)
+    try:
+        with path.open("rb") as file:
+            for start in range(0, voxels.size, _BYTES_AT_ONCE):
+                file.readinto(voxels[start : start + _BYTES_AT_ONCE].data)
+                yield
+    finally:
+        path.unlink(missing_ok=True)
+    node = slicer.mrmlScene.AddNewNodeByClass(_SCALAR, slicer.mrmlScene.GenerateUniqueName(name))
+    node.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(ijk_to_ras(volume.grid)))
     node.SetAttribute(SYNTHETIC, "1" if volume.synthetic else None)
+    views.set_window(node, views.LUNG_WINDOW)  # before the voxels, or Slicer would take their histogram for a window
+    node.SetAndObserveImageData(image)
     return node

@@ -1,5 +1,6 @@
 """The worker's side of opening and writing a reading's folder."""
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -74,7 +75,9 @@ def write(
 def _on_disk(reading: Reading, scan: Scan, copy: Path) -> Scan | None:
     """The same voxels from files that the command line can open."""
     if scan.dicom_files and scan.dicom_files[0].exists():
-        return replace(scan, info=replace(scan.info, path=str(scan.dicom_files[0].parent)))
+        return replace(
+            scan, info=replace(scan.info, path=os.path.commonpath([file.parent for file in scan.dicom_files]))
+        )
     for path in filter(None, [reading.scan.path, copy]):
         with suppress(InputError):
             if same_voxels(scan, found := scan_of(reading, path)):

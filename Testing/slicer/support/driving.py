@@ -96,7 +96,10 @@ def message(panel):
 
 
 def column(panel, header):
-    table = panel.marks.table
+    return cells(panel.marks.table, header)
+
+
+def cells(table, header):
     index = [table.horizontalHeaderItem(i).text() for i in range(table.columnCount)].index(header)
     return [table.item(row, index).text() for row in range(table.rowCount)]
 

@@ -43,3 +43,7 @@ def run_examples(examples, folder):
         for example in examples:
             exec(example, names)
     return names["reading"]
+
+
+def batch_options(inputs, out, **options):
+    options_given(None, **options, inputs=inputs)
