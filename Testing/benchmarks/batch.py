@@ -52,7 +52,8 @@ def pace(folder):
     wall = (runs[1].seconds - runs[0].seconds) / SCANS_A_CORE
     cpu = (runs[1].cpu_seconds - runs[0].cpu_seconds) / SCANS_A_CORE / cores
     read, written = megabytes(folder / "source", "*.dcm"), megabytes(out) / count
-    print(f"{cores} workers, {count} scans of {read:.0f} MB; the largest process peaked at {runs[1].peak_gb:.2f} GB.\n")
+    print(f"{cores} worker(s), {count} scans of {read:.0f} MB.")
+    print(f"A worker's peak: {runs[0].peak_gb:.2f} GB for 1 scan, {runs[1].peak_gb:.2f} GB for {1 + SCANS_A_CORE}.\n")
     print_markdown(
         ("Clock", "Seconds a scan and core", "Scans an hour per core", f"Core hours for {NLST:,}", "MB/s read a core"),
         [
@@ -74,6 +75,7 @@ def memory(folder, count=500):
             (worker,) = this.children()
             samples[done] = worker.memory_info().rss / 1e6, this.memory_info().rss / 1e6, worker.num_fds(), worker.pid
 
+    os.environ["OMP_NUM_THREADS"] = "1"
     assert run_batch(first.parent, folder / "out", workers=1, progress=sample).done == count
     assert len({pid for *_, pid in samples.values()}) == 1
     rows = []

@@ -1,11 +1,13 @@
 """A batch's readings and tables, and what a second run does with them."""
 
+import gc
 import math
 import os
 import re
 import shutil
 import subprocess
 import sys
+import weakref
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
@@ -151,6 +153,25 @@ def test_a_reading_that_appears_meanwhile_stays(tmp_path, monkeypatch):
     monkeypatch.setattr("nodulecad.pipeline.detect", overtaken)
     run_batch(scans, out)
     assert [(entry.review, entry.nodules) for entry in worklist(out)] == [(Review.REVIEWED, 0)]
+
+
+def test_no_scan_stays_in_memory_once_it_is_read(tmp_path, monkeypatch):
+    images, detect = [], nodulecad.detect
+
+    @wraps(detect)
+    def in_a_cycle(scan, **options):
+        cycle = [scan]
+        cycle.append(cycle)
+        images.append(weakref.ref(scan.image))
+        return detect(scan, **options)
+
+    monkeypatch.setattr("nodulecad.pipeline.detect", in_a_cycle)
+    gc.disable()
+    try:
+        run_batch(save_slabs(tmp_path, "a.nrrd"), tmp_path / "out")
+        assert [image() for image in images] == [None]
+    finally:
+        gc.enable()
 
 
 def test_options_reach_detection_and_may_not_change_on_resuming(tmp_path):

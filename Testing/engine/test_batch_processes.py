@@ -62,6 +62,11 @@ def test_a_scan_that_hangs_is_given_up(tmp_path):
     pool.close()
 
 
+def test_local_workers_keep_to_the_threads_allowed(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert list(LocalPool().workers().values()) == list(LocalPool(1).workers().values()) == [1]
+
+
 def test_a_worker_without_the_folder_or_with_other_weights_is_refused(tmp_path):
     options = {"device": "cpu", "models": None, "candidates": "unet"}
     job = Job(batch=tmp_path, staging=tmp_path, options=options, pictures=False, timeout_s=60, weights="others")

@@ -96,7 +96,7 @@ def _is_dicom_file(entry: Entry) -> bool:
 
 def _entry(request: Request, batch: Path, source: str, series: str | None = None, **facts: Any) -> Entry:
     name = "scan-" + digest(os.path.realpath(source), series, request.region)
-    asked = {"origin": request.origin, "label": request.label, "region": request.region}
+    asked: dict[str, Any] = {"origin": request.origin, "label": request.label, "region": request.region}
     return Entry(name=name, batch=batch, source=source, series=series or None, **asked, **facts)
 
 

@@ -1,9 +1,11 @@
 """What a worker does for a batch, wherever it runs."""
 
 import faulthandler
+import gc
 import shutil
 import uuid
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +61,7 @@ class Job:
 
     def read(self, entry: Entry, threads: int) -> Entry:
         self.load_models(threads)
+        _spare_the_imports()
         faulthandler.dump_traceback_later(self.timeout_s, exit=True, file=2)  # works even when native code hangs
         try:
             self._read(entry)
@@ -70,6 +73,7 @@ class Job:
             return replace(entry, failure=f"Unexpected {type(error).__name__}: {' '.join(str(error).split()):.500}")
         finally:
             faulthandler.cancel_dump_traceback_later()
+            gc.collect()  # the collector counts objects, not bytes, and would let whole scans pile up in cycles
         return entry.current()
 
     def _read(self, entry: Entry) -> None:
@@ -99,6 +103,13 @@ class Job:
     def _check_shared(self) -> None:
         if not self.staging.is_dir():
             raise InputError(f"A worker cannot see {self.batch}. Mount it at that path on every machine.")
+
+
+@cache
+def _spare_the_imports() -> None:
+    """Takes torch's many lasting objects out of every later collection."""
+    gc.collect()
+    gc.freeze()
 
 
 def _publish(written: Path, folder: Path) -> None:

@@ -27,7 +27,7 @@ class LocalPool:
     def __init__(self, workers: int | None = None) -> None:
         import psutil
 
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = _cores()
         self._count = workers or max(1, min(cores, int(psutil.virtual_memory().available / BYTES_A_WORKER)))
         self._threads = max(1, cores // self._count)
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
@@ -72,6 +72,13 @@ class LocalPool:
             return self._processes[worker]
 
 
+def _cores() -> int:
+    """On a shared machine, threads beyond one's share wait on each other, and cost several times the work."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(allowed) or cores) if allowed.isdecimal() else cores
+
+
 def _end(process: subprocess.Popen[bytes]) -> None:
     assert process.stdin and process.stdout
     with suppress(OSError):
@@ -92,7 +99,7 @@ def serve() -> NoReturn:
     while True:
         try:
             task, threads = pickle.loads(inbox.get())
-            reply = task(threads), None
+            reply: tuple[object, Exception | None] = task(threads), None
         except Exception as error:
             reply = None, error
         replies.write(pickle.dumps(reply))

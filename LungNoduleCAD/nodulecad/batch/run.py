@@ -26,7 +26,6 @@ from nodulecad.files import AnyPath, WriteError
 from nodulecad.progress import Progress, part, silent
 from nodulecad.settings import DEFAULT_THRESHOLD, CandidateMethod, Device
 
-TIMEOUT_MINUTES = 30
 _REFRESH_S = 10
 _LOST = "Its worker ended twice while reading it: it crashed, ran out of memory"
 
@@ -54,7 +53,7 @@ def run_batch(
     paths: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
-    timeout_minutes: float = TIMEOUT_MINUTES,
+    timeout_minutes: float = 30,
     progress: Progress = silent,
     **stages: Any,
 ) -> Outcome:
@@ -64,8 +63,8 @@ def run_batch(
     scheduler, to use in place of `workers` processes here. The rest is as for `detect`; a stage of your own must be
     in a module that the workers can import.
     """
-    options = {"threshold": DEFAULT_THRESHOLD if threshold is None else float(threshold), "candidates": candidates}
-    options |= stages
+    threshold = DEFAULT_THRESHOLD if threshold is None else float(threshold)
+    options: dict[str, Any] = {"threshold": threshold, "candidates": candidates, **stages}
     _check(options, workers, scheduler, timeout_minutes)
     detection = {name: _named(name, value) for name, value in options.items()}
     options |= {"device": device, "models": absolute(models) if models else None}
