@@ -9,15 +9,17 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 import torch
+from scipy import ndimage
 
 import nodulecad
 from nodulecad import InputError, pipeline
-from nodulecad.candidates import Candidate, unet
+from nodulecad.candidates import Candidate, log, unet
 from nodulecad.ct import load_scan
 from nodulecad.datasets.luna16 import read_reference
 from nodulecad.describe import NoOutline
 from nodulecad.evaluation.froc import match_marks
 from nodulecad.nets.runtime import fast_bfloat16
+from nodulecad.nets.weights import SHIPPED, load_net
 from nodulecad.phantom import paint_nodule, synthetic_chest
 from nodulecad.reading import Origin
 from nodulecad.settings import DEFAULT_THRESHOLD
@@ -142,6 +144,31 @@ def test_tiles_give_the_marks_of_one_sweep(ball, monkeypatch):
     (tiled,) = pipeline.find_candidates(ball, all_of(ball))
     assert math.dist(whole.center_lps, tiled.center_lps) < 0.5
     assert tiled.score == pytest.approx(whole.score, abs=1.5)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_net_gives_the_same_outputs_when_asked_for_some_cells_only(seed):
+    random = np.random.default_rng(seed)
+    net = load_net("screen", SHIPPED / "screen.safetensors").eval()
+    hu = torch.from_numpy(random.integers(-1000, 200, (2, 1, 24, 40, 32)))
+    ends = [np.sort(random.choice(size // 2 + 1, 2, replace=False)).tolist() for size in hu.shape[2:]]
+    cells = tuple(slice(*pair) for pair in ends) if seed else (slice(0, 12), slice(0, 1), slice(15, 16))
+    with torch.inference_mode():
+        torch.testing.assert_close(net(hu, cells), net(hu)[..., *cells], atol=1e-3, rtol=1e-4)
+
+
+def test_log_candidates_do_not_depend_on_the_tiles(ball, monkeypatch):
+    whole = pipeline.find_candidates(ball, all_of(ball), candidates="log")
+    monkeypatch.setattr(log, "_TILE_VOXELS", 32**3)  # the cuts pass through the nodule
+    assert pipeline.find_candidates(ball, all_of(ball), candidates="log") == whole != []
+
+
+def test_log_blobs_are_the_pieces_that_scipy_labels_and_do_not_wrap_around_an_edge():
+    mask = np.random.default_rng(0).random((9, 11, 13)) < 0.25
+    labels, count = ndimage.label(mask)
+    pieces = [np.flatnonzero(labels == label).tolist() for label in range(1, count + 1)]
+    found = [blob.tolist() for blob in log._blobs(np.flatnonzero(mask), mask.shape)]
+    assert found == [piece for piece in pieces if len(piece) >= 4] != []
 
 
 def test_a_region_limits_the_search_and_must_touch_the_scan(ball):

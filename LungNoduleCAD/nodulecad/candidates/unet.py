@@ -1,8 +1,6 @@
 """Candidates from a tiny U-Net that sweeps the lungs at 1 mm, and again at 2 and 4 mm for masses."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import torch
@@ -11,7 +9,6 @@ from torch import nn
 from nodulecad.candidates import Candidate
 from nodulecad.candidates.merge import distinct
 from nodulecad.candidates.volume import SearchVolume
-from nodulecad.measure.grid import bounds
 from nodulecad.nets.centre import CELL, SMALLEST_MM, decode
 from nodulecad.progress import Progress, silent
 
@@ -44,30 +41,14 @@ def sweep(
 ) -> np.ndarray:
     """Every distinct mark in the region, best first: rows of z, y, x, diameter (voxels) and logit."""
     device, found = next(net.parameters()).device, [np.empty((0, 5), np.float32)]
-    tiles = list(_tiles(volume.region))
+    tiles = list(volume.tiles(_TILE_VOXELS))
     for done, (low, high) in enumerate(tiles):
         progress(done / len(tiles), "Searching the lungs")
         start = np.maximum(low * CELL - _HALO, 0) // 4 * 4
         hu = volume.block.voxels[*map(slice, start, (high * CELL + _HALO + 3) // 4 * 4)]
-        out = net(torch.tensor(hu, device=device)[None, None])[
-            0, :, *map(slice, low - start // CELL, high - start // CELL)
-        ]
+        core = tuple(map(slice, (low - start // CELL).tolist(), (high - start // CELL).tolist()))
+        out = net(torch.tensor(hu, device=device)[None, None], core)[0]
         cells = ((out[0] > floor).cpu() & torch.from_numpy(volume.region[*map(slice, low, high)])).nonzero()
         found.append(decode(out[:, *cells.T], cells + torch.from_numpy(low)))
     marks = np.concatenate(found)
     return marks[distinct(marks[:, :3], marks[:, 3], marks[:, 4], most)]
-
-
-def _tiles(region: np.ndarray, corner: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Boxes of cells that cover the region: halved along their longest side until small, and trimmed to it."""
-    if not region.any():
-        return
-    first, beyond = np.array([end[::-1] for end in bounds(region)])
-    region = region[*map(slice, first, beyond)]
-    low = first if corner is None else first + corner
-    if region.size * CELL**3 <= _TILE_VOXELS:
-        yield low, low + region.shape
-        return
-    axis = int(np.argmax(region.shape))
-    for start, stop in pairwise((0, region.shape[axis] // 2, region.shape[axis])):
-        yield from _tiles(region[*(slice(None),) * axis, start:stop], low + start * (np.arange(3) == axis))

@@ -1,6 +1,8 @@
 """The part of a scan that is searched, on the nets' grid."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import SimpleITK as sitk
@@ -23,6 +25,10 @@ class SearchVolume:
     @property
     def cells(self) -> Block:
         return Block(self.region, self.block.origin + self.block.spacing / 2, self.block.spacing * 2)
+
+    def tiles(self, most_voxels: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Boxes of cells that cover the region, each as its first cell and the one beyond its last."""
+        return _tiles(self.region, np.zeros(3, int), most_voxels)
 
     def halved(self) -> "SearchVolume":
         """The same at half the resolution, where a mass looks like a nodule."""
@@ -63,6 +69,21 @@ def _corners(region: sitk.Image) -> np.ndarray:
     return np.array(
         [region.TransformIndexToPhysicalPoint((x, y, z)) for x in ends[0] for y in ends[1] for z in ends[2]]
     )
+
+
+def _tiles(region: np.ndarray, corner: np.ndarray, most_voxels: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Halved along the longest side until small, and trimmed to the region."""
+    if not region.any():
+        return
+    first, beyond = np.array([end[::-1] for end in bounds(region)])
+    region, low = region[*map(slice, first, beyond)], first + corner
+    if region.size * 2**3 <= most_voxels:
+        yield low, low + region.shape
+        return
+    axis = int(np.argmax(region.shape))
+    for start, stop in pairwise((0, region.shape[axis] // 2, region.shape[axis])):
+        half = region[*(slice(None),) * axis, start:stop]
+        yield from _tiles(half, low + start * (np.arange(3) == axis), most_voxels)
 
 
 def _pairs(voxels: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:

@@ -20,7 +20,7 @@ from nodulecad.progress import Progress, silent
 
 CROP = 32
 _PROMISING = -0.5  # a logit, well below that of any mark that a reading keeps
-_MIDDLE = slice(CROP // CELL // 2 - 1, CROP // CELL // 2 + 1)
+_MIDDLE = (slice(CROP // CELL // 2 - 1, CROP // CELL // 2 + 1),) * 3
 _CELLS = torch.cartesian_prod(*[torch.arange(CROP // CELL)] * 3).view(*[CROP // CELL] * 3, 3)
 
 
@@ -45,9 +45,9 @@ class CnnClassifier:
     def marks(self, hu: Tensor) -> np.ndarray:
         """For each crop, the best of its middle cells. A promising one's logit is the mean over mirrored looks."""
         net, hu = self.models.net("classifier"), hu.to(self.models.device)
-        marks = _best_middle(net(hu))
+        marks = _best_middle(net(hu, _MIDDLE))
         for row in np.flatnonzero(marks[:, 4] > _PROMISING):
-            mirrored = _best_middle(net(torch.cat([hu[row, None].flip(axes) for axes in MIRRORS[1:]])))
+            mirrored = _best_middle(net(torch.cat([hu[row, None].flip(axes) for axes in MIRRORS[1:]]), _MIDDLE))
             marks[row, 4] = np.mean([marks[row, 4], *mirrored[:, 4]])
         return marks
 
@@ -74,9 +74,9 @@ def _crop(ct: Block, center_lps: Point, step: int) -> Block:
 
 
 def _best_middle(out: Tensor) -> np.ndarray:
-    middle = out[..., _MIDDLE, _MIDDLE, _MIDDLE].flatten(2).cpu()
+    middle = out.flatten(2).cpu()
     best = middle[:, 0].argmax(1)
-    return decode(middle[torch.arange(len(best)), :, best].T, _CELLS[_MIDDLE, _MIDDLE, _MIDDLE].reshape(-1, 3)[best])
+    return decode(middle[torch.arange(len(best)), :, best].T, _CELLS[_MIDDLE].reshape(-1, 3)[best])
 
 
 def _candidate(crop: Block, mark: np.ndarray) -> Candidate:

@@ -57,8 +57,8 @@ def millimetre_block(ct: Block, low_lps: ArrayLike, high_lps: ArrayLike, multipl
     def fill(z: int) -> None:
         voxels[z : z + _SLAB] = _interpolate(ct.voxels, [positions[0][z : z + _SLAB], *positions[1:]])
 
-    with ThreadPoolExecutor(4 if voxels.size > 2**20 else 1) as pool:
-        list(pool.map(fill, range(0, len(voxels), _SLAB)))
+    with ThreadPoolExecutor(4) as pool:  # starting a thread costs more than a patch does
+        list((pool.map if voxels.size > 2**20 else map)(fill, range(0, len(voxels), _SLAB)))
     return Block(voxels, ct.origin + start, np.ones(3))
 
 

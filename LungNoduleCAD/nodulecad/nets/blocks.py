@@ -1,7 +1,13 @@
 """Layers that the nets share."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
+
+type Box = tuple[slice, ...]  # z, y, x; each with a start and a stop
 
 
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -18,6 +24,22 @@ class Residual(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.relu_(self.body(x).add_(x))
+
+
+def grown(box: Box, within: Sequence[int]) -> Box:
+    """What a 3 x 3 x 3 convolution reads to fill a box."""
+    return tuple(slice(max(s.start - 1, 0), min(s.stop + 1, size)) for s, size in zip(box, within, strict=True))
+
+
+def cropped(x: Tensor, box: Box, part: Box) -> Tensor:
+    """A part of `x`, which holds the values of `box`."""
+    return x[..., *(slice(p.start - b.start, p.stop - b.start) for p, b in zip(part, box, strict=True))]
+
+
+def conv_in(layers: Any, x: Tensor, box: Box, part: Box) -> Tensor:
+    """A 3 x 3 x 3 `conv` block's output in `part` alone. `x` holds `box`, which is that part `grown`."""
+    edges = [int(at) for p, b in zip(part, box, strict=True) for at in (p.stop == b.stop, p.start == b.start)][::-1]
+    return layers[1:](F.conv3d(F.pad(x, edges) if any(edges) else x, layers[0].weight, layers[0].bias))
 
 
 def window(hu: Tensor, low: int, high: int, level: int) -> Tensor:
