@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,9 @@ from pathlib import Path
 from nodulecad.ct import Scan, ScanSource, scan_of
 from nodulecad.errors import InputError
 from nodulecad.export import slicer_files, tables
+from nodulecad.export.pictures import KeyImages, key_images
 from nodulecad.files import AnyPath, staged
-from nodulecad.progress import Progress, part, silent
+from nodulecad.progress import Progress, silent
 from nodulecad.reading import Reading
 from nodulecad.store import READING_FILE, load_reading, to_json
 
@@ -57,7 +59,9 @@ def write_results(
     ct = scan_of(reading, scan)
     with _replacing(folder, keep=_OURS if unchanged else ()) as staging:
         (staging / READING_FILE).write_bytes(to_json(reading).encode())
-        _write_views(reading, ct, staging, pictures)
+        _write_views(reading, ct, staging)
+        if pictures:
+            _write_pictures(((nodule.number, key_images(ct, nodule)) for nodule in reading.reported), staging)
         if luna16_series:
             tables.write_luna16(reading, luna16_series, staging / LUNA16)
     return Written(tuple(map(str, our_files(folder))))
@@ -80,7 +84,7 @@ def write_report(
     `anonymous` leaves out the patient's name, id and exam dates, and with them the DICOM files. `prior_scan` is the
     prior's scan if it has moved. Without `save_reading`, the folder's reading.json is left as it is.
     """
-    from nodulecad.export import dicom, report  # Jinja2 and highdicom are slow to import
+    from nodulecad.export import dicom, report  # Jinja2 is slow to import
 
     if reading.context is None:
         raise InputError("A report needs the exam's context, which is never guessed. Choose screening or incidental.")
@@ -94,8 +98,11 @@ def write_report(
             (staging / READING_FILE).write_bytes(to_json(reading).encode())
         if decisions or (Path(folder) / DECISIONS).exists():
             tables.write_decisions(reading, staging / DECISIONS)
-        _write_views(reading, ct, staging, pictures=True)
-        notes = report.write_page(reading, ct, staging / REPORT, prior_scan, anonymous, part(progress, 0.2, 0.6))
+        _write_views(reading, ct, staging)
+        progress(0.2, "Drawing key images")
+        drawn = {nodule.number: key_images(ct, nodule) for nodule in reading.reported}
+        _write_pictures(drawn.items(), staging)
+        notes = report.write_page(reading, ct, drawn, staging / REPORT, prior_scan, anonymous)
         if anonymous:
             notes += ["No DICOM files were written, since they must name the patient."] if ct.dicom_files else []
         else:
@@ -105,15 +112,17 @@ def write_report(
     return Written(tuple(map(str, our_files(folder))), tuple(notes))
 
 
-def _write_views(reading: Reading, scan: Scan, folder: Path, pictures: bool) -> None:
+def _write_views(reading: Reading, scan: Scan, folder: Path) -> None:
     tables.write_nodules(reading, folder / TABLE)
     slicer_files.write_segmentation(reading, scan.image, folder / SEGMENTATION)
     slicer_files.write_markups(reading, folder / MARKUPS)
-    if pictures:
-        from nodulecad.export.pictures import nodule_picture
 
-        for nodule in reading.reported:
-            nodule_picture(scan, nodule).save(folder / f"nodule-{nodule.number}.png", compress_level=1)
+
+def _write_pictures(numbered: Iterable[tuple[int, KeyImages]], folder: Path) -> None:
+    """Packing one takes as long as drawing the next."""
+    with ThreadPoolExecutor(4) as pool:
+        for saving in [pool.submit(images.save, folder / f"nodule-{number}.png") for number, images in numbered]:
+            saving.result()
 
 
 @contextmanager

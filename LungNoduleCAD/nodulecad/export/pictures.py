@@ -1,8 +1,9 @@
 """Key images: axial, in the lung window, seen from the feet as radiologists view them."""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Self
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 import SimpleITK as sitk
@@ -13,13 +14,27 @@ from nodulecad.ct.geometry import axes_of
 from nodulecad.ct.hounsfield import AIR_HU
 from nodulecad.export.wording import label_of, place_of
 from nodulecad.guidelines import size_of
+from nodulecad.lungs.morphology import dilated
 from nodulecad.mask import Mask, Point
+from nodulecad.measure.size import slice_through
 from nodulecad.reading import Measurements, Nodule, NoduleType
 
 PIXELS = 420
 WINDOW, LEVEL = 1500, -600
 _OUTLINE, _SOLID, _CALIPERS = (255, 191, 26), (255, 99, 71), (0, 200, 255)
 _MARGIN = 10
+
+
+class KeyImages(NamedTuple):
+    overview: Image.Image
+    close_up: Image.Image
+
+    def save(self, path: Path) -> None:
+        """Side by side."""
+        picture = Image.new("RGB", (2 * PIXELS + 4, PIXELS))
+        picture.paste(self.overview)
+        picture.paste(self.close_up, (PIXELS + 4, 0))
+        picture.save(path, compress_level=1)
 
 
 @dataclass(frozen=True)
@@ -55,12 +70,8 @@ def field_for(*nodules: Nodule) -> float:
     return max(50.0, 2 * max(nodule.measurements.long_axis_mm for nodule in nodules))
 
 
-def nodule_picture(scan: Scan, nodule: Nodule) -> Image.Image:
-    """The whole slice beside the close-up."""
-    picture = Image.new("RGB", (2 * PIXELS + 4, PIXELS))
-    picture.paste(overview(scan, nodule))
-    picture.paste(close_up(scan, nodule, field_for(nodule), label_of(nodule)), (PIXELS + 4, 0))
-    return picture
+def key_images(scan: Scan, nodule: Nodule) -> KeyImages:
+    return KeyImages(overview(scan, nodule), close_up(scan, nodule, field_for(nodule), label_of(nodule)))
 
 
 def overview(scan: Scan, nodule: Nodule) -> Image.Image:
@@ -95,8 +106,6 @@ def close_up(scan: Scan, nodule: Nodule, field_mm: float, title: str) -> Image.I
 
 def same_place(scan: Scan, point_lps: np.ndarray, field_mm: float, title: str) -> Image.Image:
     """Where a nodule of the other date would lie on this scan."""
-    from nodulecad.measure.size import slice_through
-
     view = _View(point_lps, field_mm, np.eye(3))
     picture = Image.fromarray(_windowed(scan, view))
     ImageDraw.Draw(picture).circle(view.pixel(point_lps).tolist(), PIXELS * 0.3, outline=_OUTLINE)
@@ -113,9 +122,8 @@ def _windowed(scan: Scan, view: _View) -> np.ndarray:
 
 def _edge(outline: Mask, view: _View) -> np.ndarray:
     """The two rows of pixels just outside the outline's voxels."""
-    inside = np.pad(view.sample(outline.image(), sitk.sitkNearestNeighbor, 0) != 0, 2)
-    near = [np.roll(inside, (down, across), (0, 1)) for down in (-2, 0, 2) for across in (-2, 0, 2)]
-    return (np.any(near, axis=0) & ~inside)[2:-2, 2:-2]
+    inside = view.sample(outline.image(), sitk.sitkNearestNeighbor, 0) != 0
+    return dilated(dilated(inside, [(2, 0)]), [(0, 2)]) & ~inside
 
 
 def _draw_caliper(draw: ImageDraw.ImageDraw, start: np.ndarray, end: np.ndarray) -> None:
@@ -139,8 +147,18 @@ def _captioned(picture: Image.Image, view: _View, scan: Scan, top_left: str, bot
         ((far, far), "rd", bottom_right),
     ]
     for position, anchor, text in texts:
-        draw.text(position, text, "white", _font(), anchor, stroke_width=2, stroke_fill="black")
+        stamp, corner = _lettered(position, anchor, text)
+        picture.paste(stamp, corner, stamp)
     return picture
+
+
+@lru_cache(64)
+def _lettered(position: tuple[int, int], anchor: str, text: str) -> tuple[Image.Image, tuple[int, int]]:
+    """A caption on glass, and its corner. Most are alike on all pictures, and outlined letters are slow to draw."""
+    glass = Image.new("LA", (PIXELS, PIXELS))
+    ImageDraw.Draw(glass).text(position, text, "white", _font(), anchor, stroke_width=2, stroke_fill="black")
+    box = glass.getbbox() or (0, 0, 0, 0)
+    return glass.crop(box).convert("RGBA"), box[:2]
 
 
 @cache

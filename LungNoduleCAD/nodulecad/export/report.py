@@ -2,26 +2,27 @@
 
 import base64
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jinja2
 from PIL import Image
 
 from nodulecad import __version__
 from nodulecad.ct import Scan, ScanSource, patient_of, scan_of
-from nodulecad.ct.dicom_slices import quiet_pydicom, read_header
 from nodulecad.errors import InputError
 from nodulecad.export import pictures, wording
-from nodulecad.followup.alignment import Alignment
-from nodulecad.followup.register import register
 from nodulecad.guidelines import NoduleAssessment, assess, size_of
 from nodulecad.lungs import find_lungs, volumes_ml
-from nodulecad.progress import Progress
 from nodulecad.reading import Nodule, PairStatus, Reading
 from nodulecad.settings import RESEARCH_NOTICE
+
+if TYPE_CHECKING:
+    from nodulecad.followup.alignment import Alignment
 
 _RISK_FACTORS = {
     "family_history": "family history of lung cancer",
@@ -40,9 +41,14 @@ _READER_SIGNS = {
 
 
 def write_page(
-    reading: Reading, scan: Scan, path: Path, prior_scan: ScanSource | None, anonymous: bool, progress: Progress
+    reading: Reading,
+    scan: Scan,
+    drawn: Mapping[int, pictures.KeyImages],
+    path: Path,
+    prior_scan: ScanSource | None,
+    anonymous: bool,
 ) -> list[str]:
-    """Returns notes on what it had to leave out."""
+    """`drawn` is by nodule number. Returns notes on what it had to leave out."""
     assessment, notes = assess(reading), []
     try:
         prior = scan_of(replace(reading, scan=reading.prior.scan), prior_scan) if reading.prior else None
@@ -50,8 +56,7 @@ def write_page(
         if prior_scan is not None:
             raise
         prior, notes = None, ["The prior's scan is not where it was, so the report has no pictures of it."]
-    progress(0, "Drawing key images")
-    dates = _Dates(reading, scan, prior)
+    dates = _Dates(reading, scan, prior, drawn)
     page = _template().render(
         reading=reading,
         assessment=assessment,
@@ -79,16 +84,17 @@ class _Dates:
     reading: Reading
     current: Scan
     prior: Scan | None
+    drawn: Mapping[int, pictures.KeyImages]
 
     def of_nodule(self, each: NoduleAssessment) -> dict[str, Image.Image]:
         nodule = each.nodule
         pair = self.reading.prior.pair_of(nodule) if self.reading.prior else None
         before = pair.prior if pair and each.status == PairStatus.MATCHED else None
         field = pictures.field_for(nodule, before or nodule)
-        images = {
-            "The whole slice": pictures.overview(self.current, nodule),
-            "Close-up": pictures.close_up(self.current, nodule, field, wording.label_of(nodule)),
-        }
+        overview, close_up = self.drawn[nodule.number]
+        if field > pictures.field_for(nodule):
+            close_up = pictures.close_up(self.current, nodule, field, wording.label_of(nodule))
+        images = {"The whole slice": overview, "Close-up": close_up}
         if self.prior and before:
             images["On the prior"] = pictures.close_up(self.prior, before, field, "Prior")
         elif self.prior and each.status == PairStatus.NEW and self._alignment:
@@ -106,8 +112,10 @@ class _Dates:
         return images | {"On the prior": pictures.close_up(self.prior, nodule, field, "Prior")}
 
     @cached_property
-    def _alignment(self) -> Alignment | None:
+    def _alignment(self) -> "Alignment | None":
         """A reading keeps its pairs but not the registration, which only new and resolved nodules need."""
+        from nodulecad.followup.register import register  # scipy is slow to import
+
         if self.prior is None or self.reading.lungs is None:
             return None
         try:
@@ -141,6 +149,8 @@ def _exam(reading: Reading, scan: Scan, anonymous: bool) -> dict[str, str]:
 def _series_number(scan: Scan) -> str | None:
     if not scan.dicom_files:
         return None
+    from nodulecad.ct.dicom_slices import quiet_pydicom, read_header
+
     with quiet_pydicom():
         return str(read_header(scan.dicom_files[0]).get("SeriesNumber") or "")
 

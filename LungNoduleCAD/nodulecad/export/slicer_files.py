@@ -9,6 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from nodulecad.ct.geometry import axes_of
+from nodulecad.ct.hounsfield import writable_voxels
 from nodulecad.ct.itk_paths import utf8_paths
 from nodulecad.export.layers import Placed, place_outlines
 from nodulecad.export.wording import label_of, name_of, place_of
@@ -30,10 +31,10 @@ def write_segmentation(reading: Reading, grid: sitk.Image, path: Path) -> None:
     """On the scan's whole grid, so that other tools can lay it over the scan voxel for voxel."""
     placed = place_outlines(reading.reported, grid)
     layers = 1 + max((each.layer for each in placed), default=0)
-    labels = np.zeros((*grid.GetSize()[::-1], layers), np.uint8)
+    image = sitk.Image(grid.GetSize(), sitk.sitkVectorUInt8 if layers > 1 else sitk.sitkUInt8, layers)
+    labels = writable_voxels(image).reshape(*grid.GetSize()[::-1], layers)
     for each in placed:
         labels[..., each.layer][each.box.slices()][each.voxels] = each.label
-    image = sitk.GetImageFromArray(labels if layers > 1 else labels[..., 0], isVector=layers > 1)
     image.CopyInformation(grid)
     fields = _segmentation_fields(grid)
     for index, each in enumerate(placed):

@@ -3,20 +3,26 @@
 from pathlib import Path
 
 from nodulecad.ct import Scan
-from nodulecad.ct.dicom_slices import quiet_pydicom
 from nodulecad.errors import InputError
-from nodulecad.export.dicom.seg import segmentation
-from nodulecad.export.dicom.source import Source
-from nodulecad.export.dicom.sr import caliper_report, measurement_report
 from nodulecad.guidelines import assess
 from nodulecad.reading import Reading
 
 
-@quiet_pydicom()
 def write_dicom(reading: Reading, scan: Scan, seg_path: Path, sr_path: Path, calipers_path: Path) -> list[str]:
     """Returns notes on what it had to leave out. References to source images are never made up."""
     if not scan.dicom_files:
         return ["No DICOM files were written, since the scan was not read from DICOM."]
+    from nodulecad.ct.dicom_slices import quiet_pydicom  # pydicom and highdicom are slow to import
+
+    with quiet_pydicom():
+        return _write(reading, scan, seg_path, sr_path, calipers_path)
+
+
+def _write(reading: Reading, scan: Scan, seg_path: Path, sr_path: Path, calipers_path: Path) -> list[str]:
+    from nodulecad.export.dicom.seg import segmentation
+    from nodulecad.export.dicom.source import Source
+    from nodulecad.export.dicom.sr import caliper_report, measurement_report
+
     try:
         source = Source.of(scan)
     except InputError as error:

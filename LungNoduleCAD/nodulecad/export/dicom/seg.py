@@ -31,12 +31,33 @@ def segmentation(reading: Reading, nodules: Sequence[Nodule], source: Source) ->
     slice_of = {(plane.header.SOPInstanceUID, plane.frame_number): index for index, plane in enumerate(source.planes)}
     frames = np.zeros((seg.NumberOfFrames, seg.Rows, seg.Columns), bool)
     for frame, groups in zip(frames, seg.PerFrameFunctionalGroupsSequence, strict=True):
-        index = slice_of[_source_image(groups)]
-        _paint(frame, placed[groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1], index, source)
+        image = _source_image(groups)
+        index = slice_of[image.ReferencedSOPInstanceUID, image.get("ReferencedFrameNumber")]
+        _paint(frame, placed[_segment_index(groups)], index, source)
     packed = np.packbits(frames, bitorder="little").tobytes()
     seg.PixelData = packed + bytes(len(packed) % 2)
     seg.SegmentsOverlap = "YES" if any(each.overlaps for each in placed) else "NO"
     return seg
+
+
+def references(seg: Dataset) -> list[hd.sr.ReferencedSegment]:
+    """To each segment, with its source images. highdicom's own way goes through all frames for every segment."""
+    sources: list[dict[tuple[str, str], list[int]]] = [{} for _ in seg.SegmentSequence]
+    for groups in seg.PerFrameFunctionalGroupsSequence:
+        image = _source_image(groups)
+        frames = sources[_segment_index(groups)].setdefault(
+            (image.ReferencedSOPClassUID, image.ReferencedSOPInstanceUID), []
+        )
+        frames += [image.ReferencedFrameNumber] if "ReferencedFrameNumber" in image else []
+    return [
+        hd.sr.ReferencedSegment(
+            seg.SOPClassUID,
+            seg.SOPInstanceUID,
+            number,
+            source_images=[hd.sr.SourceImageForSegmentation(*uids, frames or None) for uids, frames in images.items()],
+        )
+        for number, images in enumerate(sources, 1)
+    ]
 
 
 def _frames_wanted(placed: Sequence[Placed], source: Source) -> np.ndarray:
@@ -64,9 +85,12 @@ def _describe_each_frame(seg: Dataset) -> None:
                 groups.add(element)
 
 
-def _source_image(groups: Dataset) -> tuple[str, int | None]:
-    image = groups.DerivationImageSequence[0].SourceImageSequence[0]
-    return image.ReferencedSOPInstanceUID, image.get("ReferencedFrameNumber")
+def _source_image(groups: Dataset) -> Dataset:
+    return groups.DerivationImageSequence[0].SourceImageSequence[0]
+
+
+def _segment_index(groups: Dataset) -> int:
+    return groups.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1
 
 
 def _paint(frame: np.ndarray, each: Placed, index: int, source: Source) -> None:

@@ -1,8 +1,6 @@
 """Structured reports on template 1500: measurements of each segment, and the calipers alone."""
 
-import uuid
 from collections.abc import Sequence
-from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -11,10 +9,11 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
-from pydicom.valuerep import DT
 
 from nodulecad import __version__
 from nodulecad.export import wording
+from nodulecad.export.dicom.document import comment, report_of
+from nodulecad.export.dicom.seg import references
 from nodulecad.export.dicom.source import PRODUCT, Plane, Source, new_instance
 from nodulecad.guidelines import Assessment, NoduleAssessment, Scheme, size_of
 from nodulecad.reading import Lobe, Nodule, Reading, Side
@@ -24,7 +23,6 @@ _LONG, _SHORT = Code("103339001", "SCT", "Long Axis"), Code("103340004", "SCT", 
 _OHIF_CALIPERS = "Cornerstone3DTools@^0.1.0:Bidirectional"
 _MM, _MM3 = codes.UCUM.Millimeter, codes.UCUM.CubicMillimeter
 _HU, _PERCENT = Code("[hnsf'U]", "UCUM", "Hounsfield unit"), Code("%", "UCUM", "Percent")
-_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 _LOBES = {
     Lobe.UPPER: codes.SCT.UpperLobeOfLung,
     Lobe.MIDDLE: codes.SCT.MiddleLobeOfRightLung,
@@ -32,7 +30,6 @@ _LOBES = {
     None: codes.SCT.Lung,
 }
 _SIDES = {Side.RIGHT: codes.SCT.Right, Side.LEFT: codes.SCT.Left, None: None}
-_DEVICE_UID = f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, PRODUCT).int}"
 
 
 def measurement_report(reading: Reading, assessment: Assessment, source: Source, seg: Dataset | None) -> Dataset:
@@ -42,15 +39,12 @@ def measurement_report(reading: Reading, assessment: Assessment, source: Source,
     # it. The groups' comments give it in any case.
     shared = [name for name in rows[0] if all(name in row for row in rows)] if rows else []
     groups = [
-        _volumetric_group(each, hd.sr.ReferencedSegment.from_segmentation(seg, number), [row[name] for name in shared])
-        for number, (each, row) in enumerate(zip(assessment.nodules, rows, strict=True), 1)
-        if seg is not None
+        _volumetric_group(each, segment, [row[name] for name in shared])
+        for each, row, segment in zip(assessment.nodules, rows, [] if seg is None else references(seg), strict=True)
     ]
     comments = [wording.impression(reading, assessment), *reading.warnings, *assessment.notes]
     evidence = [*source.headers, *([] if seg is None else [seg])]
-    return _document(
-        reading, _content(reading, source, groups, comments), evidence, new_instance(reading, 9002, "report")
-    )
+    return report_of(reading, source, groups, comments, evidence, new_instance(reading, 9002, "report"))
 
 
 def caliper_report(reading: Reading, source: Source) -> Dataset | None:
@@ -58,8 +52,8 @@ def caliper_report(reading: Reading, source: Source) -> Dataset | None:
     groups = [group for nodule in reading.reported if (group := _caliper_group(nodule, source)) is not None]
     if not groups:
         return None
-    content = _content(reading, source, groups, [wording.status_of(reading)])
-    return _document(reading, content, source.headers, new_instance(reading, 9003, "calipers"))
+    comments = [wording.status_of(reading)]
+    return report_of(reading, source, groups, comments, source.headers, new_instance(reading, 9003, "calipers"))
 
 
 def _measurements(each: NoduleAssessment, reading: Reading) -> dict[str, hd.sr.Measurement]:
@@ -101,7 +95,7 @@ def _volumetric_group(
     )
     advice = [f"{advice.scheme}: {advice.result}. {advice.reason}" for advice in each.advice if advice.applies]
     lines = [wording.finding_of(each), f"{wording.source_of(nodule)}.", *advice, *each.notes]
-    group[0].ContentSequence.append(_comment("\n".join(lines)))
+    group[0].ContentSequence.append(comment("\n".join(lines)))
     return group
 
 
@@ -133,68 +127,3 @@ def _line(ends_lps: Any, plane: Plane) -> hd.sr.CoordinatesForMeasurement:
 
 def _site(nodule: Nodule) -> hd.sr.FindingSite:
     return hd.sr.FindingSite(_LOBES[nodule.lobe], laterality=_SIDES[nodule.side])
-
-
-def _comment(text: str) -> hd.sr.TextContentItem:
-    return hd.sr.TextContentItem(codes.DCM.Comment, text.replace("\n", "\r\n"), "CONTAINS")
-
-
-def _content(reading: Reading, source: Source, groups: Sequence[Any], comments: Sequence[str]) -> Dataset:
-    # The template allows a report without measurements, but highdicom does not: its placeholder is left out below.
-    placeholder = hd.sr.MeasurementsAndQualitativeEvaluations(hd.sr.TrackingIdentifier(_DEVICE_UID, "none"))
-    (root,) = hd.sr.MeasurementReport(
-        observation_context=_observers(reading),
-        procedure_reported=codes.LN.CTUnspecifiedBodyRegion,
-        imaging_measurements=groups or [placeholder],
-        title=codes.DCM.ImagingMeasurementReport,
-    )
-    *context, measurements = root.ContentSequence
-    # Older OHIF needs an image library. highdicom's own fails on multi-frame images and on an empty slice thickness.
-    images = [
-        hd.sr.ImageContentItem(
-            codes.SCT.Source, header.SOPClassUID, header.SOPInstanceUID, relationship_type="CONTAINS"
-        )
-        for header in source.headers
-    ]
-    library = _container(codes.DCM.ImageLibrary, [_container(codes.DCM.ImageLibraryGroup, images)])
-    evaluations = _container(_EVALUATIONS, [_comment(text) for text in comments])
-    root.ContentSequence = hd.sr.ContentSequence([*context, library, *([measurements] if groups else []), evaluations])
-    return root
-
-
-def _container(name: Code, items: Sequence[hd.sr.ContentItem]) -> hd.sr.ContainerContentItem:
-    container = hd.sr.ContainerContentItem(name, is_content_continuous=False, relationship_type="CONTAINS")
-    container.ContentSequence = hd.sr.ContentSequence(items)
-    return container
-
-
-def _document(reading: Reading, content: Dataset, evidence: Sequence[Dataset], instance: dict[str, Any]) -> Dataset:
-    signature = reading.signature
-    document = hd.sr.ComprehensiveSR(
-        evidence=evidence,
-        content=content,
-        is_complete=signature is not None,
-        is_final=signature is not None,
-        is_verified=signature is not None,
-        verifying_observer_name=_person(signature.reader) if signature else None,
-        verifying_organization="Not recorded",
-        **instance,
-    )
-    if signature:
-        document.VerifyingObserverSequence[0].VerificationDateTime = DT(datetime.fromisoformat(signature.time))
-    return document
-
-
-def _observers(reading: Reading) -> hd.sr.ObservationContext:
-    device = hd.sr.DeviceObserverIdentifyingAttributes(_DEVICE_UID, name=PRODUCT)
-    person = hd.sr.PersonObserverIdentifyingAttributes(_person(reading.reader)) if reading.reader else None
-    return hd.sr.ObservationContext(
-        observer_person_context=hd.sr.ObserverContext(codes.DCM.Person, person) if person else None,
-        observer_device_context=hd.sr.ObserverContext(codes.DCM.Device, device),
-    )
-
-
-def _person(name: str) -> str:
-    """Free text as a DICOM name: all in the family's part, without the separators, and within 64 bytes."""
-    plain = " ".join(name.translate(str.maketrans("\\^=", "   ")).split())
-    return plain.encode()[:63].decode(errors="ignore") + "^"
