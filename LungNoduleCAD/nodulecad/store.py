@@ -3,10 +3,11 @@
 import dataclasses
 import json
 import reprlib
+from collections.abc import Callable
 from enum import Enum
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Any, TypeAliasType, get_args, get_origin, get_type_hints
 
 from nodulecad.errors import InputError
@@ -14,10 +15,13 @@ from nodulecad.files import AnyPath, write_text
 from nodulecad.mask import Mask, spans_space
 from nodulecad.reading import Measurements, Nodule, Pair, PairStatus, Prior, Reading, RiskFactors, ScanInfo
 
+type Parser = Callable[[Any, str], Any]
+
 FORMAT = 1
 READING_FILE = "reading.json"
 _FORMAT_KEY = "nodulecad_format"
 _LARGEST = 1e12
+_PLAIN = {float, int, str, bool, NoneType}
 _IF_DAMAGED = "Restore it from a copy, or run detection again into another folder."
 
 
@@ -78,10 +82,12 @@ def from_json(text: str | bytes, name: str = "The reading") -> Reading:
 
 def to_plain(value: Any) -> Any:
     """Any of the result types, or a list of them, as what `json.dumps` takes."""
-    if dataclasses.is_dataclass(value):
-        return {field.name: to_plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, tuple | list):
         return [to_plain(item) for item in value]
+    if dataclasses.is_dataclass(value):
+        return {field.name: to_plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, Enum):
         return value.value
     return value.tolist() if hasattr(value, "tolist") else value  # numpy's numbers
@@ -89,28 +95,37 @@ def to_plain(value: Any) -> Any:
 
 def from_plain(kind: Any, value: Any, where: str = "") -> Any:
     """The inverse of `to_plain`, checked against the annotations of `kind`. `where` names the value in errors."""
+    return _parser(kind)(value, where)
+
+
+@cache
+def _parser(kind: Any) -> Parser:
+    """Annotations are looked at once for each type, not for each of a reading's thousands of values."""
     if isinstance(kind, TypeAliasType):
-        return from_plain(kind.__value__, value, where)
-    if isinstance(kind, UnionType) or NoneType in get_args(kind):
-        (inner,) = set(get_args(kind)) - {NoneType}
-        return None if value is None else from_plain(inner, value, where)
-    if get_origin(kind) in (tuple, list):
-        return _sequence(kind, value, where)
+        return _parser(kind.__value__)
+    if NoneType in get_args(kind):
+        (parse,) = map(_parser, set(get_args(kind)) - {NoneType})
+        return lambda value, where: None if value is None else parse(value, where)
+    if (container := get_origin(kind)) in (tuple, list):
+        parsers = [_parser(each) for each in get_args(kind) if each is not ...]
+        return partial(_sequence, container, parsers, container is list or ... in get_args(kind))
     if dataclasses.is_dataclass(kind):
-        return _record(kind, value, where)
-    return _scalar(kind, value, where)
+        return partial(_record, kind)
+    return partial(_choice if issubclass(kind, Enum) else _scalar, kind)
 
 
 def _wrong(where: str, value: Any, wanted: str) -> InputError:
     return InputError(f"{where or 'the value'} is {reprlib.repr(value)}, but must be {wanted}")
 
 
+def _choice(kind: type[Enum], value: Any, where: str) -> Enum:
+    choices = [member.value for member in kind]
+    if value not in choices:
+        raise _wrong(where, value, f"one of {choices}")
+    return kind(value)
+
+
 def _scalar(kind: Any, value: Any, where: str) -> Any:
-    if issubclass(kind, Enum):
-        choices = [member.value for member in kind]
-        if value not in choices:
-            raise _wrong(where, value, f"one of {choices}")
-        return kind(value)
     if type(value) is not kind and (kind, type(value)) != (float, int):
         raise _wrong(where, value, {float: "a number", int: "a whole number", bool: "true or false", str: "text"}[kind])
     if kind in (float, int) and not abs(value) < _LARGEST:
@@ -118,28 +133,29 @@ def _scalar(kind: Any, value: Any, where: str) -> Any:
     return kind(value)
 
 
-def _sequence(kind: Any, value: Any, where: str) -> Any:
+def _sequence(container: Any, parsers: list[Parser], any_length: bool, value: Any, where: str) -> Any:
     if not isinstance(value, list):
         raise _wrong(where, value, "a list")
-    kinds = get_args(kind)
-    if get_origin(kind) is list or kinds[-1] is ...:
-        kinds = kinds[:1] * len(value)
-    if len(kinds) != len(value):
-        raise _wrong(where, value, f"a list of {len(kinds)}")
-    return get_origin(kind)(from_plain(kinds[index], item, f"{where}[{index}]") for index, item in enumerate(value))
+    parsers = parsers * len(value) if any_length else parsers
+    if len(parsers) != len(value):
+        raise _wrong(where, value, f"a list of {len(parsers)}")
+    return container([parsers[index](item, f"{where}[{index}]") for index, item in enumerate(value)])
 
 
-_annotations = cache(get_type_hints)
+@cache
+def _field_parsers(kind: Any) -> dict[str, Parser]:
+    """Made on first use, since a record may hold one of its own type."""
+    return {name: _parser(each) for name, each in get_type_hints(kind).items()}
 
 
 def _record(kind: Any, value: Any, where: str) -> Any:
     if not isinstance(value, dict):
         raise _wrong(where, value, "an object")
-    kinds, prefix = _annotations(kind), f"{where}." if where else ""
+    parsers, prefix = _field_parsers(kind), f"{where}." if where else ""
     # No defaults for absent fields: a lost "state" would quietly undo a reader's decision.
-    for name in sorted(kinds.keys() ^ value.keys()):
-        raise InputError(f"{prefix}{name} is {'missing' if name in kinds else 'not a known field'}")
-    record = kind(**{name: from_plain(kinds[name], item, prefix + name) for name, item in value.items()})
+    for name in sorted(parsers.keys() ^ value.keys()):
+        raise InputError(f"{prefix}{name} is {'missing' if name in parsers else 'not a known field'}")
+    record = kind(**{name: parsers[name](item, prefix + name) for name, item in value.items()})
     for name, (holds, wanted) in _rules(record).items():
         if not holds:
             raise _wrong(prefix + name, value[name], wanted)

@@ -1,7 +1,9 @@
 """DICOM as it really arrives."""
 
 import copy
+import gc
 import re
+import weakref
 from pathlib import Path
 
 import highdicom
@@ -53,6 +55,23 @@ def test_a_series_gives_its_facts_and_the_patient_only_on_demand(chest, slices, 
     assert (info.study_date, info.slice_thickness_mm, info.kernel) == ("2026-01-31", 4, "Br40 3")
     assert patient_of(scan) == Patient("Phantom, Chest", "PHANTOM-1")
     assert "phantom" not in repr(scan).lower()
+
+
+def test_only_the_files_named_are_read_from_a_folder_of_many_series(chest, slices, tmp_path):
+    save_dicom(slices, tmp_path, "a{}.dcm")
+    save_dicom(dicom_slices(chest), tmp_path, "b{}.dcm")
+    info = load_scan(tmp_path, files=list(tmp_path.glob("a*"))).info
+    assert (info.series_uid, info.path, info.size) == (slices[0].SeriesInstanceUID, str(tmp_path), chest.GetSize())
+
+
+def test_a_scan_is_freed_without_waiting_for_the_garbage_collector(slices, tmp_path):
+    folder = save_dicom(slices, tmp_path)
+    gc.disable()
+    try:
+        image = weakref.ref(load_scan(folder).image)
+        assert image() is None
+    finally:
+        gc.enable()
 
 
 def test_a_real_series_reads_as_itk_reads_it(dicom_scan):

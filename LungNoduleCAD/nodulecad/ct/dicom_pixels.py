@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 from pydicom.dataset import Dataset
+from pydicom.pixels import pixel_array
 from pydicom.uid import ImplicitVRLittleEndian
 
 from nodulecad.ct.dicom_slices import Slice, place_of, read_header, slices_of
@@ -34,7 +35,7 @@ def _decoded(frames: list[Slice]) -> Iterator[np.ndarray]:
     check_one_channel(frames[0].channels)
     syntax = header.file_meta.setdefault("TransferSyntaxUID", ImplicitVRLittleEndian).value
     try:
-        stored = _through_gdcm(header, frames[0].path) if syntax.is_compressed else header.pixel_array
+        stored = _through_gdcm(header, frames[0].path) if syntax.is_compressed else pixel_array(header)
         stored = stored.reshape(-1, *frames[0].size[::-1])
         for each in frames:
             slope, intercept = each.rescale

@@ -77,12 +77,13 @@ def as_hounsfield(image: sitk.Image, *, in_place: bool) -> sitk.Image:
 def store(values: np.ndarray, target: np.ndarray, lowest: int) -> None:
     """Rounds and clamps values into an int16 array."""
     if values.dtype != np.int16:
-        values = np.nan_to_num(np.rint(values.real.astype(np.float32)), nan=lowest)
+        values = np.fmax(np.rint(values.real.astype(np.float32, copy=False)), lowest)  # NaN becomes the lowest
     np.clip(values, lowest, np.iinfo(np.int16).max, out=target, casting="unsafe")
 
 
 def writable_voxels(image: sitk.Image) -> np.ndarray:
-    """An int16 image's own memory, valid while the image lives. SimpleITK's view of it is read-only."""
+    """An image's own memory, valid while the image lives. SimpleITK's view of it is read-only."""
     image.MakeUnique()  # copies of an image share their voxels until one is changed
     view = sitk.GetArrayViewFromImage(image)
-    return np.ctypeslib.as_array(view.ctypes.data_as(ctypes.POINTER(ctypes.c_int16)), view.shape)
+    memory = (ctypes.c_char * view.nbytes).from_address(view.ctypes.data)  # a cast would keep the image in a cycle
+    return np.frombuffer(memory, view.dtype).reshape(view.shape)
