@@ -18,3 +18,11 @@ def dicom_scan(tmp_path_factory):
     with tarfile.open(shared("data/scans/LIDC-IDRI-0005.tar.xz")) as archive:
         archive.extractall(folder, filter="data")
     return next(folder.rglob("*.dcm")).parent
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The volumes of a drawn problem: those to learn from, and those held out."""
+    from tiny_cases import make
+
+    return make(tmp_path_factory.mktemp("tiny"))

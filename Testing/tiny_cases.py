@@ -1,12 +1,14 @@
-"""A drawn problem that any working method learns in a few steps: balls are nodules, rods are not, and big is bad."""
+"""A drawn problem that any working method learns in a few steps: balls are nodules, specks are not, and big is bad."""
 
 from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
+import torch
 
 from nodulecad.datasets.case import Case, Finding
 from nodulecad.mask import Mask
+from nodulecad.methods.trainer import Budget, Trainer
 from nodulecad.phantom import paint_nodule
 from nodulecad.training.pack import add_case, split_pack
 
@@ -25,16 +27,15 @@ def finding(blank, center, diameter):
 
 
 def scan(rng):
-    """46 x 46 x 22 mm: three balls, and three thin rods that end in the lung, brighter than the balls."""
+    """46 x 46 x 22 mm: three balls, and three specks that are brighter, which LoG prefers."""
     image = lung(rng, (46, 46, 22))
     findings = [
         finding(image, (x + rng.uniform(-1, 1), y, 11), mm) for x, y, mm in ((10, 10, 8), (34, 12, 9), (22, 35, 11))
     ]
     for each in findings:
-        image = paint_nodule(image, each.center_lps, each.diameter_mm, 0)
+        image = paint_nodule(image, each.center_lps, each.diameter_mm, -300)
     for x, y in (6, 30), (22, 16), (39, 33):
-        for along in range(-3, 4):
-            image = paint_nodule(image, (x, y + along, 10), 4, 150)
+        image = paint_nodule(image, (x, y, 10), 4, 300)
     return image, findings
 
 
@@ -55,3 +56,23 @@ def make(folder):
             add_case(folder / "pack", replace(case, whole=False))
     sides = split_pack(folder / "pack", ["validation"])
     return [[replace(volume, whole=volume.patient_id.startswith("scan")) for volume in side] for side in sides]
+
+
+class Hurried(Trainer):
+    """Three times the rates, as a tiny problem bears them. `gains` holds each net's loss on one batch, after / before."""
+
+    def __init__(self, volumes, folder, steps):
+        super().__init__(volumes, Budget(steps, 4), torch.device("cpu"), folder)
+        self.gains = []
+
+    def fit_task(self, net, task, rate=3e-3, share=1):
+        def loss():
+            torch.manual_seed(0)
+            with torch.no_grad():
+                return task.loss(net.train(), 6, np.random.default_rng(0)).item()
+
+        task.review(net, 0)
+        before = loss()
+        super().fit_task(net, task, 3 * rate, max(share, 0.5))
+        self.gains.append(loss() / before)
+        net.eval()

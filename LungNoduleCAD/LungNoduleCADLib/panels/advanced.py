@@ -29,13 +29,14 @@ class AdvancedSection:
         self.models = ctk.ctkPathLineEdit()
         self.models.filters = ctk.ctkPathLineEdit.Dirs
         self.models.toolTip = (
-            "A folder from 'nodulecad train'. Leave it empty for the models that come with the module."
+            "A folder from 'nodulecad train' or 'nodulecad benchmark': fine-tuned nets, or a published method. "
+            "Leave it empty for the models that come with the module."
         )
         self.widget = section(
             "Advanced",
             ("Candidates:", self.candidates.widget),
             ("Device:", self.device.widget),
-            ("Fine-tuned models:", self.models),
+            ("Models or method:", self.models),
             install.settings_widget(),
         )
 

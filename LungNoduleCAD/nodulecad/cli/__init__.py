@@ -12,7 +12,9 @@ from nodulecad.errors import InputError
 from nodulecad.settings import RESEARCH_NOTICE
 
 app = App(name="nodulecad", version=__version__, help=f"Lung nodules in chest CT. {RESEARCH_NOTICE}")
-for _name in ("detect", "demo", "report", "compare", "evaluate", "prepare", "train", "validate"):
+_READING = "detect", "demo", "report", "compare", "batch"
+_RESEARCH = "evaluate", "prepare", "train", "validate", "methods", "benchmark", "risk"
+for _name in (*_READING, *_RESEARCH):
     app.command(f"nodulecad.cli.{_name}:{_name}", name=_name)
 
 

@@ -1,22 +1,25 @@
 """`nodulecad train`: one model from a pack."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter, validators
 
 from nodulecad.cli.terminal import Switch, progress_bar
 from nodulecad.errors import InputError
-from nodulecad.settings import Device
+from nodulecad.settings import Device, MethodSize
 
 Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
+Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
+HoldOut = Annotated[tuple[str, ...], Parameter(consume_multiple=True, negative=())]
 
 _FROM_SCRATCH = {"screen": (12000, 60, 3e-3), "classifier": (12000, 60, 3e-3), "outline": (5000, 16, 3e-3)}
 _FINE_TUNING = 2000, 16, 5e-4
+_HEADS = "ratings", "calibration"
 
 
 def train(
-    model: Literal["screen", "classifier", "outline", "ratings", "calibration"],
+    model: str,
     pack: Path,
     /,
     *,
@@ -26,8 +29,9 @@ def train(
     steps: Count = None,
     batch: Count = None,
     rate: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
-    seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0,
-    hold_out: Annotated[tuple[str, ...], Parameter(consume_multiple=True, negative=())] = (),
+    size: MethodSize = "reduced",
+    seed: Seed = 0,
+    hold_out: HoldOut = (),
     device: Device = "auto",
 ) -> None:
     """Train a model, for `detect --models OUT` and the panel. Run the same command again to resume.
@@ -35,7 +39,8 @@ def train(
     Parameters
     ----------
     model
-        After screen or classifier, train calibration; after outline, ratings.
+        One of ours: screen, classifier, calibration, outline or ratings. After screen or classifier, train
+        calibration; after outline, ratings. Or a name from `nodulecad methods`, or your own as module:Class.
     pack
         The folder from `nodulecad prepare`.
     out
@@ -50,6 +55,8 @@ def train(
         Patches a step.
     rate
         The highest learning rate.
+    size
+        Of a published method: the paper's, or one that trains on a CPU in minutes.
     seed
         The same seed, pack and machine give the same weights.
     hold_out
@@ -63,8 +70,24 @@ def train(
     from nodulecad.training.run import train_head, train_net
 
     where, held = choose_device(device), ("validation", *hold_out)
+    if model not in (*_FROM_SCRATCH, *_HEADS):
+        from nodulecad.methods.catalogue import method_named
+        from nodulecad.methods.run import budget_for, train_method
+        from nodulecad.training.pack import split_pack
+
+        kind, budget = method_named(model), budget_for(size, steps, batch, seed)
+        if fine_tune or start or rate:
+            raise InputError(f"{model} starts afresh, at its own rates. Leave out --fine-tune, --start and --rate.")
+        with progress_bar() as progress:
+            card = train_method(kind, *split_pack(pack, held), out, budget, size=size, device=where, progress=progress)
+        score = card["score"]
+        figure = "{:.3f} (95%: {:.3f} to {:.3f})".format(*score["estimate"])
+        print(f"Estimated {score['measure']} {figure}, on {score['sample']}.\nWrote {out / kind.slot}.safetensors.")
+        return
+    if size != "reduced":
+        raise InputError(f"{model} has one size. Leave out --size, which is for the published methods.")
     with progress_bar() as progress:
-        if model not in _FROM_SCRATCH:
+        if model in _HEADS:
             path = train_head(model, pack, out, device=where, hold_out=held, progress=progress)
         else:
             first = (start or SHIPPED) / f"{model}.safetensors" if start or fine_tune else None

@@ -39,6 +39,10 @@ def address(kind: type[Method]) -> str:
     return kind.name if catalogue().get(kind.name) is kind else f"{kind.__module__}:{kind.__qualname__}"
 
 
+def cited(kind: type[Method]) -> str:
+    return f"[{kind.reference}]" if kind.reference else "-"
+
+
 def summary(kind: type[Method]) -> str:
     return (kind.__doc__ or "").strip().partition("\n")[0]
 

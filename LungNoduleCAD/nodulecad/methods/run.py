@@ -19,7 +19,12 @@ from nodulecad.settings import MethodSize
 from nodulecad.training.pack import Volume
 from nodulecad.training.run import write_curve
 
-BUDGETS: dict[MethodSize, Budget] = {"reduced": Budget(400, 16), "paper": Budget(20_000, 16)}
+
+def budget_for(size: MethodSize, steps: int | None, batch: int | None, seed: int) -> Budget:
+    """With what is not given, the usual: minutes a net on two cores at the reduced size."""
+    if batch == 1:
+        raise InputError("The batch is 1. Give at least 2, for a nodule and something else.")
+    return Budget(steps or (20_000 if size == "paper" else 400), batch or 16, seed)
 
 
 def train_method(

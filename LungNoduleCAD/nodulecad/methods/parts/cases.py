@@ -49,7 +49,7 @@ class Cases:
                 points = 2 * cells[rng.integers(len(cells), size=40 * each)] + rng.integers(2, size=(40 * each, 3))
                 hu = volume.block().voxels[*points.T]
                 # Thinned, or the chest wall in the region's margin would outnumber the vessels.
-                dense = (hu > above_hu) & ((hu < -150) | (rng.random(len(hu)) < 0.1))
+                dense = (hu > above_hu) & ((hu < -150) | (rng.random(len(hu)) < 0.04))
                 points = points[dense | (rng.random(len(hu)) < dense.mean() / 4 + 1e-3)]
                 spots += self._false(volume, np.column_stack([points, np.full((len(points), 2), [5, 0])]))[:each]
         return spots

@@ -1,5 +1,6 @@
 """The blocks that several papers use, in 2D or 3D."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, pairwise
@@ -80,7 +81,9 @@ class DualPath(nn.Module):
         super().__init__()
         self.shared = shared
         last = conv(shared, shared + growth, 1, act=nn.Identity)
-        self.body = nn.Sequential(conv(inputs, shared, 1), conv(shared, shared, groups=max(1, shared // 16)), last)
+        self.body = nn.Sequential(
+            conv(inputs, shared, 1), conv(shared, shared, groups=math.gcd(shared, shared // 16 or 1)), last
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         new, shared = self.body(x), self.shared

@@ -1,5 +1,7 @@
 """[68] Ali et al.: an agent that is rewarded for saying whether a slab of ten slices holds a nodule."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -40,7 +42,7 @@ class SlabAgent(SlabMethod):
 
     def build(self) -> None:
         side, widths = self.sized((360, (1, 16, 32, 64, 128, 128)), (40, (1, 12, 24, 48)))
-        layers = [(conv(a, b), nn.MaxPool3d(2, ceil_mode=True)) for a, b in zip(widths, widths[1:], strict=False)]
+        layers = [(conv(a, b), nn.MaxPool3d(2, ceil_mode=True)) for a, b in pairwise(widths)]
         pooled = [*(layer for pair in layers for layer in pair), conv(widths[-1], widths[-1]), nn.AdaptiveMaxPool3d(1)]
         net = nn.Sequential(*pooled, dense(64, 2, dropout=0.1), Values())
         self.use(Judge(Box((10, side, side)), net, q_learning), side)

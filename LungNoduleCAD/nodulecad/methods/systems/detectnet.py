@@ -1,5 +1,7 @@
 """[37]: YOLO's grid, as DetectNet has it, on axial slices."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -22,7 +24,7 @@ class Grid(BoxSweep):
         super().__init__((6, side, side), (2, side - 16, side - 16))
         self.zoom = zoom
         stem = [conv(3, widths[0] // 2, 7, dims=2, stride=2), nn.MaxPool2d(2), conv(widths[0] // 2, widths[0], dims=2)]
-        modules: list[nn.Module] = [inception(a, b, 2) for a, b in zip(widths, widths[1:], strict=False)]
+        modules: list[nn.Module] = [inception(a, b, 2) for a, b in pairwise(widths)]
         if zoom == 4:
             modules.insert(2, nn.MaxPool2d(2))
         self.net = nn.Sequential(*stem, nn.MaxPool2d(2), *modules, predictor(widths[-1], 5, dims=2, every=5))

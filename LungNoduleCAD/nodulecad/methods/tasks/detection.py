@@ -78,10 +78,16 @@ class Detector(Method):
         )
 
     def _outcome(self, volume: Volume) -> Outcome:
-        marks = self.first.find(volume.searched())
-        if not volume.whole:  # only its own nodule counts, and no judge moves a mark far
-            own = volume.marks[0]
-            marks = marks[np.linalg.norm(marks[:, :3] - own[:3], axis=1) < own[3] / 2 + 6]
+        searched = volume.searched()
+        if volume.whole:
+            marks = self.first.find(searched)
+        else:  # only its own nodule counts, and no judge moves a mark far
+            center, reach = volume.marks[0, :3], volume.marks[0, 3] / 2 + 6
+            if not isinstance(self.first, LogFinder):  # whose threshold depends on all that it searches
+                cells = np.moveaxis(np.indices(searched.region.shape), 0, -1)
+                searched = replace(searched, region=np.linalg.norm(2 * cells + 0.5 - center, axis=-1) < reach)
+            marks = self.first.find(searched)
+            marks = marks[np.linalg.norm(marks[:, :3] - center, axis=1) < reach]
         judged = self.judge(spots_of(volume.block(), marks)) if len(marks) else []
         rows = [(*c.center_lps, c.score) for c in merged([spot.candidate() for spot in judged])]
         outcome = match_marks(rows, volume.findings())
