@@ -104,8 +104,8 @@ class Console:
     def add(self, case, ras):
         assert case.add(ras).wait()
 
-    def report(self, case):
-        folders.save(case, report=True).wait()
+    def report(self, case, anonymous):
+        folders.save(case, report=True, anonymous=anonymous).wait()
 
     def compare(self, prior, current):
         _widget("NoduleFollowUp").logic.compare(prior, current, 365, allow_different_patients=True)
@@ -139,7 +139,8 @@ class Panel:
         host.wait_until(lambda: not (self.main.adding.placing or case.busy))
         assert case.current.state == "accepted"
 
-    def report(self, case):
+    def report(self, case, anonymous):
+        self.main.files.anonymous_box.checked = anonymous
         _click(self.main.report.report_button, self.main.desk)
 
     def compare(self, prior, current):
@@ -151,7 +152,7 @@ class Panel:
 
     def batch(self, path, out):
         self.lister.scans.text, self.lister.results.text = str(path), str(out)
-        _click(self.lister.start_button, self.lister.run_desk)
+        assert _click(self.lister.start_button, self.lister.run_desk).done == 1
         host.wait_until(lambda: worklist().folder == out and worklist().entries and worklist().entries[0].review)
 
     def open(self):
@@ -165,7 +166,7 @@ def _widget(name):
 def _click(button, desk):
     button.click()
     assert desk.job_bar.running, desk.status.widget.text
-    desk.job_bar.job.wait()
+    return desk.job_bar.job.wait()
 
 
 def detecting(user, volume):
@@ -183,20 +184,20 @@ def reviewing(user, case):
     missed = case.reading.nodules[0]
     case.reject(missed.number)
     yield "Add a nodule", timed(lambda: user.add(case, case.frame.to_world(missed.center_lps)))
-    yield "Report", timed(lambda: user.report(case))
-
-
-def second_date(user, name, prior):
-    volume = host.load_through_database(scan(name, dicom=True, later=True))
-    slicer.app.processEvents()
-    yield "Detect, from DICOM", timed(lambda: user.detect(volume, "unet"))
-    case = cases().of(volume)
-    case.apply(review.set_context, "screening")
-    yield "Report with DICOM export", timed(lambda: user.report(case))
+    yield "Report", timed(lambda: user.report(case, anonymous=True))
+    yield "Report with DICOM export", timed(lambda: user.report(case, anonymous=False))
     assert (folders.folder_of(case) / "seg.dcm").exists()
+
+
+def reading(user, prior, volume):
+    user.enter("LungNoduleCAD")
+    slicer.util.setSliceViewerLayers(background=volume)
+    slicer.app.processEvents()
+    yield from detecting(user, volume)
+    yield from reviewing(user, cases().of(volume))
     user.enter("NoduleFollowUp")
-    yield "Compare", timed(lambda: user.compare(prior, volume))
-    assert case.reading.prior
+    yield "Compare two readings", timed(lambda: user.compare(prior, volume))
+    assert cases().of(volume).reading.prior
 
 
 def batching(user, name, out):
@@ -208,16 +209,17 @@ def batching(user, name, out):
     host.wait_until(lambda: not (autosave().busy or BatchLogic.latest.running))
 
 
-def features(user, name, scratch):
+def features(users, name, scratch):
+    """The users share the loaded scans and the prior's reading, which cost no feature anything."""
     slicer.mrmlScene.Clear()
-    user.enter("LungNoduleCAD")
-    volume = slicer.util.loadVolume(str(scan(name)))
-    slicer.app.processEvents()
-    yield from detecting(user, volume)
-    yield from reviewing(user, cases().of(volume))
-    yield from second_date(user, name, volume)
-    slicer.mrmlScene.Clear()
-    yield from batching(user, name, scratch / f"{name} {type(user).__name__}")
+    prior = slicer.util.loadVolume(str(scan(name)))
+    _widget("LungNoduleCAD").logic.detect(prior)
+    volume = host.load_through_database(scan(name, dicom=True, later=True))
+    timings = [dict(reading(user, prior, volume)) for user in users]
+    for user, own in zip(users, timings, strict=True):
+        slicer.mrmlScene.Clear()
+        own.update(batching(user, name, scratch / f"{name} {type(user).__name__}"))
+    return timings
 
 
 def scene(name, scratch):
@@ -249,9 +251,9 @@ def main(names, scratch):
     print(f"Importing the {len(MODULES)} modules at Slicer's start: {1000 * importing:.0f} ms (median of 3).\n")
     layout()
     users, scenes, late = (Panel(), Console()), [], importing > IMPORT_S
-    print("Freezes are in ms, with the CPU time of Slicer's thread in brackets. The first row starts the engine.\n")
+    print("Freezes are in ms, with the CPU time of Slicer's thread in brackets. The engine is warm.\n")
     for name in names:
-        panel, console = (dict(features(user, name, scratch)) for user in users)
+        panel, console = features(users, name, scratch)
         scenes.append((name, *scene(name, scratch)))
         print(f"### {name}\n")
         print_markdown(

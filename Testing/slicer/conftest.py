@@ -19,6 +19,7 @@ import driving  # noqa: E402
 
 import slicer  # noqa: E402
 from LungNoduleCADLib.logic import cases  # noqa: E402
+from LungNoduleCADLib.logic.worker import worker  # noqa: E402
 from LungNoduleCADLib.scene.frame import Frame  # noqa: E402
 
 
@@ -28,6 +29,7 @@ def clean_scene(caplog):
     host.problems.clear()
     host.opened.clear()
     yield
+    host.wait_until(lambda: not worker().busy)  # closing the scene on a job would cost the next test a cold start
     slicer.mrmlScene.Clear()
     slicer.app.processEvents()
     logged = [record.getMessage() for record in caplog.get_records("call") if record.levelno >= logging.ERROR]

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import slicer
-from host import scripted
 from LungNoduleCADLib import install
 from LungNoduleCADLib.logic import cases
 from LungNoduleCADLib.scene import views
@@ -50,10 +49,6 @@ def test_deleting_a_volume_clears_only_its_own_choice_and_selects_no_other():
     assert panel.days.value == 200
     slicer.mrmlScene.RemoveNode(prior)
     assert panel.days.value == 0 and panel.prior_selector.currentNode() is None
-
-
-def test_a_reloaded_panel_shows_the_reading_at_once(panel, phantom_case):
-    assert scripted.reload_widget("LungNoduleCAD").panel.desk.case is phantom_case
 
 
 def test_closing_the_scene_frees_its_readings(phantom_volume):

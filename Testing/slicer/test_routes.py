@@ -1,6 +1,7 @@
 """Real scans through the button, the console, Python and the command line, and from scan to report."""
 
 import csv
+import itertools
 import math
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import sys
 import driving
 import numpy as np
 import pydicom
+import pytest
 
 import host
 import slicer
@@ -19,12 +21,22 @@ from shared_data import shared
 
 PYTHON_AND_COMMAND = """
 import sys, nodulecad
+from contextlib import suppress
 from nodulecad.cli import main
-scan, out = sys.argv[1:]
-nodulecad.save_reading(nodulecad.detect(scan), out + "/python")
-sys.argv[1:] = ["detect", scan, "--out", out + "/command"]
-main()
+for scan, out in zip(sys.argv[1::2], sys.argv[2::2]):
+    nodulecad.save_reading(nodulecad.detect(scan), out + "/python")
+    sys.argv[1:] = ["detect", scan, "--out", out + "/command"]
+    with suppress(SystemExit):  # a failure leaves no reading
+        main()
 """
+
+
+@pytest.fixture(scope="module")
+def outside(nrrd_scan, dicom_scan, tmp_path_factory):
+    """By scan, the folder of its readings from Python and the command line. One process imports torch once."""
+    outs = {scan: tmp_path_factory.mktemp("outside") for scan in (nrrd_scan, dicom_scan)}
+    subprocess.run([sys.executable, "-c", PYTHON_AND_COMMAND, *itertools.chain(*outs.items())], check=True)
+    return outs
 
 
 def luna16(table, patient):
@@ -46,7 +58,7 @@ def numbers(reading):
     ]
 
 
-def check_routes(panel, volume, path, patient, out):
+def check_routes(panel, volume, patient, out):
     """Returns how many LUNA16 nodules were looked for. The console's reading is left in the panel."""
     button = driving.detect(panel).reading
     nodules, excluded = luna16("annotations", patient), luna16("annotations_excluded", patient)
@@ -60,7 +72,6 @@ def check_routes(panel, volume, path, patient, out):
     slicer.mrmlScene.RemoveNode(panel.desk.case.record.node)  # or the console's run would merge into the button's
     console, nodes = LungNoduleCADLogic().detect(volume)
     assert nodes.markups.GetNumberOfControlPoints() == len(console.nodules)
-    subprocess.run([sys.executable, "-c", PYTHON_AND_COMMAND, path, out], check=True)
     for other in (console, load_reading(out / "python"), load_reading(out / "command")):
         np.testing.assert_allclose(numbers(other), numbers(button), atol=1e-3)
         assert [n.measurements.image_number for n in other.nodules] == [
@@ -69,16 +80,16 @@ def check_routes(panel, volume, path, patient, out):
     return len(nodules)
 
 
-def test_a_file_gives_the_same_by_every_route_and_a_commands_reading_opens_on_it(panel, nrrd_scan, tmp_path):
+def test_a_file_gives_the_same_by_every_route_and_a_commands_reading_opens_on_it(panel, nrrd_scan, outside):
     volume = slicer.util.loadVolume(str(nrrd_scan))
-    assert check_routes(panel, volume, nrrd_scan, "LIDC-IDRI-0001", tmp_path) == 1
-    opened = folders.open_reading(tmp_path / "command").wait()
-    assert opened.volume is volume and opened.reading == load_reading(tmp_path / "command")
+    assert check_routes(panel, volume, "LIDC-IDRI-0001", outside[nrrd_scan]) == 1
+    opened = folders.open_reading(outside[nrrd_scan] / "command").wait()
+    assert opened.volume is volume and opened.reading == load_reading(outside[nrrd_scan] / "command")
 
 
-def test_dicom_gives_the_same_by_every_route_and_goes_from_scan_to_signed_report(panel, dicom_scan, tmp_path):
+def test_dicom_gives_the_same_by_every_route_and_goes_from_scan_to_signed_report(panel, dicom_scan, outside, tmp_path):
     volume = host.load_through_database(dicom_scan)
-    assert check_routes(panel, volume, dicom_scan, "LIDC-IDRI-0005", tmp_path) == 2
+    assert check_routes(panel, volume, "LIDC-IDRI-0005", outside[dicom_scan]) == 2
     headers = [pydicom.dcmread(path, stop_before_pixels=True) for path in dicom_scan.glob("*.dcm")]
     case = panel.desk.case
     for shown, nodule in zip(driving.column(panel, "Image"), case.reading.nodules, strict=True):

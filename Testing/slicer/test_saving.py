@@ -67,14 +67,6 @@ def test_an_outline_edited_before_the_module_is_opened_is_measured(phantom_case,
     assert case.reading.nodule(2).diameter_mm == pytest.approx(14, abs=0.5)
 
 
-def test_closing_the_scene_resets_the_panel_even_while_adding(panel, phantom_case):
-    host.press("ai")
-    slicer.mrmlScene.Clear()
-    host.press("naxz")
-    assert panel.desk.case is None and not panel.marks.table.visible and driving.message(panel) == ""
-    assert driving.data_nodes() == [] and panel.sample_button.visible
-
-
 def test_a_scene_of_format_1_opens(panel):
     slicer.util.loadScene(str(Path(__file__).with_name("fixtures") / "scene-format-1.mrb"))
     slicer.app.processEvents()

@@ -13,6 +13,7 @@ import qt
 
 import host
 import slicer
+from host import scripted
 from LungNoduleCADLib import install
 from LungNoduleCADLib.logic import EngineError, process
 from LungNoduleCADLib.logic import worker as worker_module
@@ -98,6 +99,18 @@ def test_a_run_stops_with_its_scene_or_its_volume(panel, phantom_volume, stub_en
     slicer.app.processEvents()
     assert driving.data_nodes() == []
     assert not panel.desk.job_bar.widget.visible and not panel.detect_button.enabled and panel.sample_button.visible
+
+
+def test_a_reloaded_panel_shows_the_reading_at_once(panel, phantom_case):
+    assert scripted.reload_widget("LungNoduleCAD").panel.desk.case is phantom_case
+
+
+def test_closing_the_scene_resets_the_panel_even_while_adding(panel, phantom_case):
+    host.press("ai")
+    slicer.mrmlScene.Clear()
+    host.press("naxz")
+    assert panel.desk.case is None and not panel.marks.table.visible and driving.message(panel) == ""
+    assert driving.data_nodes() == [] and panel.sample_button.visible
 
 
 def test_cancelling_a_waiting_job_spares_the_running_one(phantom_volume):

@@ -6,12 +6,12 @@ from importlib import invalidate_caches
 from packaging.requirements import Requirement
 
 import slicer
+from LungNoduleCADLib.install.dialog import progress_dialog
 from LungNoduleCADLib.install.errors import CancelledError
 from LungNoduleCADLib.install.packages import TorchOutOfReachError, install_packages
 from LungNoduleCADLib.install.python import EnginePython, check_outside_python, engine_python, packages_folder
 from LungNoduleCADLib.install.requirements import engine_requirements, unmet, unmet_with_dependencies
 from LungNoduleCADLib.install.torch_builds import TorchBuild, torch_builds
-from LungNoduleCADLib.install.widgets import progress_dialog
 
 OTHER_PACKAGES_MB = 50  # all but torch, rounded up
 

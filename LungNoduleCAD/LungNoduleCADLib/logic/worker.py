@@ -43,6 +43,10 @@ class Worker:
             scene.AddObserver(scene.NodeRemovedEvent, lambda *event: self._drop_jobs_without_volume())
         slicer.app.connect("aboutToQuit()", self.shut_down)
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._entries())
+
     def submit(self, task: str, /, *args: Any, **kwargs: Any) -> Job:
         """Calls the function "package.module:name" in the worker, after asking to install the engine if need be.
 

@@ -12,7 +12,8 @@ from LungNoduleCADLib.logic.worklist import worklist
 from LungNoduleCADLib.module import MAIN_MODULE
 from LungNoduleCADLib.panels import widgets
 from LungNoduleCADLib.panels.batch_list import ListSection
-from LungNoduleCADLib.panels.desk import Desk
+from LungNoduleCADLib.panels.desk import Desk, advanced_settings
+from LungNoduleCADLib.panels.keys import Keys
 from LungNoduleCADLib.panels.stepping import Stepping
 from nodulecad.errors import InputError
 from nodulecad.settings import RESEARCH_NOTICE
@@ -32,7 +33,7 @@ class BatchPanel:
         self.stepping.list_button.hide()
         self.list = ListSection(lambda index: self.stepping.open(lambda: worklist().open(index)))
         self.widget = self._lay_out()
-        self.keys = widgets.Keys(self.stepping.keys, self.widget)
+        self.keys = Keys(self.stepping.keys, self.widget)
         for listeners in (worklist().listeners, cases().listeners):
             listeners.append(self.refresh)
 
@@ -88,7 +89,7 @@ class BatchPanel:
             raise InputError("There are no scans to read. Choose a folder, a manifest or a scan.")
         if not widgets.path_in(self.results):
             self.results.text = str(folders.new_folder())
-        advanced = slicer.util.getModuleWidget(MAIN_MODULE).panel.advanced
+        advanced = advanced_settings()
         chosen = advanced.logic()
         paths = map(widgets.path_in, (self.scans, self.results))
         BatchLogic(chosen.device, chosen.models).start(*paths, candidates=advanced.candidates.value)

@@ -3,12 +3,21 @@
 from collections.abc import Callable
 from typing import Any
 
+import slicer
 from LungNoduleCADLib.install import InstallError
 from LungNoduleCADLib.logic import Cancelled, Case, EngineError, Job
-from LungNoduleCADLib.panels.widgets import JobBar, Status
+from LungNoduleCADLib.module import MAIN_MODULE
+from LungNoduleCADLib.panels.advanced import AdvancedSection
+from LungNoduleCADLib.panels.job_bar import JobBar
+from LungNoduleCADLib.panels.widgets import Status
 from nodulecad.errors import InputError
 from nodulecad.guidelines import Assessment, assess
 from nodulecad.reading import Reading
+
+
+def advanced_settings() -> AdvancedSection:
+    """The main panel's, which hold in every module."""
+    return slicer.util.getModuleWidget(MAIN_MODULE).panel.advanced
 
 
 class Desk:

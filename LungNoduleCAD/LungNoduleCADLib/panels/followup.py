@@ -7,7 +7,7 @@ from LungNoduleCADLib.logic import Job, cases
 from LungNoduleCADLib.logic.followup import FollowUp, FollowUpLogic
 from LungNoduleCADLib.module import MAIN_MODULE
 from LungNoduleCADLib.panels import widgets
-from LungNoduleCADLib.panels.desk import Desk
+from LungNoduleCADLib.panels.desk import Desk, advanced_settings
 from LungNoduleCADLib.panels.followup_pairs import PairsSection
 from nodulecad.settings import RESEARCH_NOTICE
 
@@ -101,7 +101,7 @@ class FollowUpPanel(slicer.util.VTKObservationMixin):
         self.refresh()
 
     def _compare(self) -> Job:
-        chosen = slicer.util.getModuleWidget(MAIN_MODULE).panel.advanced.logic()  # its device and models hold here too
+        chosen = advanced_settings().logic()
         volumes = self.prior_selector.currentNode(), self.current_selector.currentNode()
         job = FollowUpLogic(chosen.device, chosen.models).start(
             *volumes, self.days.value or None, self.override_box.checked

@@ -14,6 +14,7 @@ from LungNoduleCADLib.panels.advanced import AdvancedSection
 from LungNoduleCADLib.panels.desk import Desk
 from LungNoduleCADLib.panels.exam import ExamSection
 from LungNoduleCADLib.panels.files import FilesSection
+from LungNoduleCADLib.panels.keys import Keys
 from LungNoduleCADLib.panels.marks import MarksSection
 from LungNoduleCADLib.panels.nodule import NoduleSection
 from LungNoduleCADLib.panels.report import ReportSection
@@ -125,7 +126,7 @@ class MainPanel(slicer.util.VTKObservationMixin):
         widget.layout().addStretch(1)
         return widget
 
-    def _bind_keys(self) -> widgets.Keys:
+    def _bind_keys(self) -> Keys:
         """Keys that Slicer's views leave free."""
         marks, viewing = self.marks, self.viewing
         buttons = {
@@ -133,7 +134,7 @@ class MainPanel(slicer.util.VTKObservationMixin):
             **{"A": marks.accept_button, "X": marks.reject_button},
             **{"H": viewing.hide_box, "M": viewing.mip_box, "W": viewing.soft_tissue_box},
         }
-        return widgets.Keys(buttons | self.stepping.keys, self.widget, repeating="NP")
+        return Keys(buttons | self.stepping.keys, self.widget, repeating="NP")
 
     def _on_volume_chosen(self) -> None:
         volume = self.selector.currentNode()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import qt
 
-from LungNoduleCADLib.logic import Case, Job
+from LungNoduleCADLib.logic import Case, Job, folders
 from LungNoduleCADLib.panels import widgets, wording
 from LungNoduleCADLib.panels.desk import Desk
 from nodulecad import review
@@ -15,6 +15,7 @@ class ReportSection:
     def __init__(self, desk: Desk, write_report: Callable[[Case], Job | None]) -> None:
         self._desk = desk
         self._named: tuple[Case, str | None] | None = None
+        self._signer = ""  # offered again along a worklist
         self.contexts = {context: self._context_button(context) for context in Context}
         self.headline, self.verdict = widgets.label(bold=True), widgets.label()
         self.reader = widgets.line_edit("Reader's name")
@@ -36,7 +37,7 @@ class ReportSection:
         widgets.set_text(self.verdict, wording.verdict(assessment) if reading.context else [])
         if self._named != (case, reading.reader):
             self._named = case, reading.reader
-            self.reader.text = reading.reader or ""
+            self.reader.text = reading.reader or (self._signer if folders.batch_of(case) else "")
         self.sign_button.enabled = reading.is_draft and not case.busy
         self.report_button.enabled = bool(reading.context) and case.fits_volume and not self._desk.job_bar.running
         widgets.emphasize(self.report_button, self.report_button.enabled and not reading.unreviewed)
@@ -52,3 +53,4 @@ class ReportSection:
     def _sign(self, case: Case) -> None:
         case.settle()
         case.apply(review.sign, self.reader.text)
+        self._signer = self.reader.text

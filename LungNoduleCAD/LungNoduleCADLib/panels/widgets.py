@@ -8,7 +8,6 @@ import ctk
 import qt
 
 import slicer
-from LungNoduleCADLib.logic import Job
 
 type Widget = Any
 
@@ -203,30 +202,6 @@ class Choice:
             self.widget.setItemText(0, none)
 
 
-class Keys:
-    """Keys that click buttons, wherever the focus is but in a text field. Only those in `repeating` may be held."""
-
-    def __init__(self, buttons: Mapping[str, Widget], panel: Widget, repeating: str = "") -> None:
-        self._shortcuts = []
-        for key, button in buttons.items():
-            shortcut = qt.QShortcut(qt.QKeySequence(key), slicer.util.mainWindow() or panel)
-            shortcut.enabled, shortcut.autoRepeat = False, key in repeating
-            shortcut.connect("activated()", _clicker(button, panel))
-            self._shortcuts.append(shortcut)
-
-    def enable(self, enabled: bool) -> None:
-        for shortcut in self._shortcuts:
-            shortcut.enabled = enabled
-
-    def release(self) -> None:
-        for shortcut in self._shortcuts:
-            shortcut.setParent(None)
-
-
-def _clicker(button: Widget, panel: Widget) -> Callable[[], None]:
-    return lambda: button.click() if button.isVisibleTo(panel) else None
-
-
 class Status:
     """A message that stays until the next."""
 
@@ -240,32 +215,3 @@ class Status:
         if kind != self.kind:
             self.kind = kind
             self.widget.styleSheet = f"QLabel {{ background: {_TINTS[kind]}; padding: {0 if kind == 'info' else 4}px }}"
-
-
-class JobBar:
-    """Progress and Cancel, for as long as a job runs."""
-
-    def __init__(self) -> None:
-        self.job: Job | None = None
-        self.bar = qt.QProgressBar()
-        self.cancel_button = button("Cancel", self.cancel)
-        self.widget = row(self.bar, self.cancel_button)
-        self.widget.hide()
-
-    @property
-    def running(self) -> bool:
-        return bool(self.job and self.job.running)
-
-    def watch(self, job: Job, step: str) -> Job:
-        self.job = job
-        self._show(0, step)
-        self.widget.show()
-        return job.on_progress(self._show).on_end(lambda job: self.widget.setVisible(self.running))
-
-    def cancel(self) -> None:
-        if self.job:
-            self.job.cancel()
-
-    def _show(self, fraction: float, step: str) -> None:
-        self.bar.value = round(100 * fraction)
-        self.bar.format = f"{step}: %p%"

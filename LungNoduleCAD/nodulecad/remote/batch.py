@@ -16,7 +16,7 @@ from nodulecad.store import READING_FILE, load_reading
 def run(inputs: list[str], out: str, progress: Progress, **options: Any) -> batch.Outcome:
     """At a low priority, which the batch's own processes inherit: the reader comes first."""
     with suppress(psutil.AccessDenied):  # it is lower still already
-        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 10)
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 5)
     return batch.run_batch(inputs, out, progress=progress, **options)
 
 

@@ -1,21 +1,18 @@
 """The jobs that the panel and the console give the worker, where no engine function fits as it is."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from nodulecad import pipeline
 from nodulecad.candidates import Candidate
-from nodulecad.ct import Scan, load_scan
+from nodulecad.ct import Scan
 from nodulecad.describe import NoOutline
 from nodulecad.errors import InputError
 from nodulecad.lungs import find_lungs
 from nodulecad.mask import Mask, Point
-from nodulecad.phantom import PaintedNodule, synthetic_chest
 from nodulecad.progress import Progress
 from nodulecad.reading import Nodule, Reading, ScanInfo
-from nodulecad.remote.volume import as_read, volume_of
-from nodulecad.remote.wire import Volume
+from nodulecad.remote.volume import as_read
 
 
 def detect(
@@ -56,8 +53,3 @@ def warm_up(scan: Scan, **options: Any) -> None:
     """A whole run at the scan's middle, since the first one is the slow one."""
     middle = scan.image.TransformContinuousIndexToPhysicalPoint([(count - 1) / 2 for count in scan.image.GetSize()])
     outline_at(scan, middle, **options)
-
-
-def phantom(scratch: Path) -> tuple[Volume, tuple[PaintedNodule, ...]]:
-    image, truth = synthetic_chest()
-    return volume_of(load_scan(image), scratch), truth
