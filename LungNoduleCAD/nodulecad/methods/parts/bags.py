@@ -25,7 +25,7 @@ class Bag:
     cancer: bool = False
     patient_id: str = ""
     detected: bool = True  # False: the spots are the readers' nodules
-    scan: Block | None = None  # None: cubes stand for it
+    scan: Callable[[], Block] | None = None  # called late, as a block holds its file open. None: cubes stand for it
     earlier: Callable[[Spot], Spot] | None = None  # gives the same place in the prior scan
 
 
@@ -33,7 +33,7 @@ def in_cube(spot: Spot) -> Spot:
     """With no more around it than a cube shows, and so with no known place in the lungs."""
     block = spot.block
     low = (np.rint(spot.center).astype(int) - _CUBE_MM // 2).clip(0, np.subtract(block.voxels.shape, 1))
-    cube = Block(block.voxels[*map(slice, low, low + _CUBE_MM)], block.origin + low, block.spacing)
+    cube = Block(block.voxels[*map(slice, low, low + _CUBE_MM)].copy(), block.origin + low, block.spacing)
     return replace(spot, source=cube, center=spot.center - low)
 
 

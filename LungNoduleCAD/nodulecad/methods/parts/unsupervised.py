@@ -41,13 +41,14 @@ class Rbm(Layer):
         return -((x - self.mean) * self.visible_bias).sum(-1) - torch.logaddexp(field, -field).sum(-1)
 
     def loss(self, x: Tensor) -> Tensor:
-        """Its gradient is that of one step of contrastive divergence."""
+        """Its gradient is that of one step of contrastive divergence, and its value the reconstruction's error."""
         with torch.no_grad():
             expected = self(x).float()
             hidden = (expected - 2 * torch.rand_like(expected) + 1).sign()
             dreamt = ((hidden @ self.up.weight).float() + self.visible_bias + (0.99 * self.mean).atanh()).tanh()
         torch.clear_autocast_cache()  # or the weights' copy made above, which has no gradient, is used below
-        return (self.free_energy(x) - self.free_energy(dreamt)).mean() / x.shape[-1]
+        gap = (self.free_energy(x) - self.free_energy(dreamt)).mean() / x.shape[-1]
+        return gap - gap.detach() + F.mse_loss(dreamt, x)
 
 
 class Autoencoder(Layer):

@@ -39,7 +39,7 @@ class FullVolume(BagJudge):
         self.side, self.net, self.head = side, inception_3d(widths), nn.Linear(widths[-1], 1)
 
     def features(self, bags: list[Bag], rng: Rng) -> Tensor:
-        hu = torch.stack([self._lungs(bag.scan.voxels, rng) if bag.scan else self._cubes(bag, rng) for bag in bags])
+        hu = torch.stack([self._lungs(bag.scan().voxels, rng) if bag.scan else self._cubes(bag, rng) for bag in bags])
         return self.net(scaled(hu[:, None].to(device_of(self)))).amax((2, 3, 4)).float()
 
     def forward(self, bags: list[Bag], rng: Rng) -> Tensor:

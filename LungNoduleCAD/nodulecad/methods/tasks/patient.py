@@ -1,9 +1,10 @@
 """Methods that give a whole patient's risk of cancer. It has no place in a reading or a report."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -14,9 +15,11 @@ from torch import Tensor
 
 from nodulecad.candidates.volume import SearchVolume, search_volume
 from nodulecad.ct import Scan, ScanSource, load_scan
+from nodulecad.ct.resample import Block
 from nodulecad.errors import InputError
 from nodulecad.evaluation.metrics import auc, by_patient
-from nodulecad.followup.checks import check_anatomy, check_patient, days_between
+from nodulecad.followup.alignment import Alignment
+from nodulecad.followup.checks import POOR_MATCH, check_patient, days_between
 from nodulecad.followup.register import register
 from nodulecad.lungs import find_lungs
 from nodulecad.methods.base import Score
@@ -108,11 +111,13 @@ class PatientRisk(Detector):
         volume, warnings = _searched(ct, region)
         if prior is not None:
             before = load_scan(prior)
-            check_patient(before, ct, allow_different=False)
+            if check_patient(before, ct, allow_different=True):
+                raise InputError("The two scans have different patient ids. Check that you chose the right ones.")
             days_between(before.info, ct.info, None)
             earlier_volume, more = _searched(before, None)
-            earlier, warnings = _aligned(earlier_volume, volume), (*warnings, *(f"Prior: {each}" for each in more))
-        bag = Bag(self.detections(volume), scan=volume.block, earlier=earlier)
+            earlier = partial(_in_prior, _aligned(earlier_volume, volume), earlier_volume.block)
+            warnings = *warnings, *(f"Prior scan: {each}" for each in more)
+        bag = Bag(self.detections(volume), scan=lambda: volume.block, earlier=earlier)
         if self.stand_in:  # as it learnt
             bag = Bag([in_cube(spot) for spot in bag.spots])
         slope, intercept = self.risk_logistic.tolist()
@@ -133,9 +138,10 @@ class PatientRisk(Detector):
         before = [v for v in volumes if v.whole and v.patient_id == volume.patient_id and "" < v.date < volume.date]
         if before and self.takes_prior:
             with suppress(InputError):  # a pair that cannot be aligned is one scan; the score counts the pairs
-                earlier = _aligned(max(before, key=lambda each: each.date).searched(), searched)
+                prior = max(before, key=lambda each: each.date)
+                earlier = partial(_in_prior, _aligned(prior.searched(), searched), prior)
         spots = [replace(spot, source=volume) for spot in self.detections(searched)]
-        return Bag(spots, bool(volume.cancer), volume.patient_id, scan=searched.block, earlier=earlier)
+        return Bag(spots, bool(volume.cancer), volume.patient_id, scan=volume.block, earlier=earlier)
 
     def _require_both(self, volumes: list[Volume], which: str) -> None:
         outcomes = [each.cancer for each in (_stand_in_bags(volumes) if self.stand_in else _with_outcomes(volumes))]
@@ -171,11 +177,19 @@ def _searched(scan: Scan, region: sitk.Image | None) -> tuple[SearchVolume, tupl
     return search_volume(scan, lungs.search), (*scan.warnings, *lungs.warnings)
 
 
-def _aligned(prior: SearchVolume, current: SearchVolume) -> Callable[[Spot], Spot]:
-    """Gives a spot's place in the prior scan."""
-    images = []
-    for volume in prior, current:
-        images += [volume.block.image(), replace(volume.cells, voxels=volume.region.astype(np.uint8)).image()]
-    alignment, block = register(images[0], images[1], images[2], images[3]), prior.block
-    check_anatomy(alignment, allow_different=False)
-    return lambda spot: replace(spot, source=block, center=block.index(alignment.to_prior(spot.block.lps(spot.center))))
+def _aligned(prior: SearchVolume, current: SearchVolume) -> Alignment:
+    def lungs(volume: SearchVolume) -> sitk.Image:
+        return replace(volume.cells, voxels=volume.region.astype(np.uint8)).image()
+
+    alignment = register(prior.block.image(), lungs(prior), current.block.image(), lungs(current))
+    if alignment.agreement < POOR_MATCH:  # no reader checks these pairs, so a poor match is refused
+        raise InputError(
+            f"After aligning, only {alignment.agreement:.0%} of the lungs look alike on both dates. "
+            "Check that you chose the right scans, or leave the prior out."
+        )
+    return alignment
+
+
+def _in_prior(alignment: Alignment, prior: Volume | Block, spot: Spot) -> Spot:
+    there = replace(spot, source=prior)
+    return replace(there, center=there.block.index(alignment.to_prior(spot.block.lps(spot.center))))
