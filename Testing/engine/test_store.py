@@ -9,8 +9,9 @@ import pytest
 from nodulecad.errors import InputError
 from nodulecad.guidelines import assess
 from nodulecad.mask import Mask
+from nodulecad.plain import from_plain, to_plain
 from nodulecad.reading import Nodule
-from nodulecad.store import FORMAT, from_json, from_plain, load_reading, save_reading, to_json, to_plain
+from nodulecad.store import FORMAT, from_json, load_reading, save_reading, to_json
 from readings import exam, followed, nodule
 
 READING = followed(nodule(9, solid=3), nodule(11, solid=5), age=60)

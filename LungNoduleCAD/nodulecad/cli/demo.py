@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from nodulecad.cli.detect import print_reading
+from nodulecad.cli.summary import print_reading
 from nodulecad.cli.terminal import Switch, progress_bar
 from nodulecad.errors import InputError
 from nodulecad.settings import Device

@@ -2,19 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from nodulecad.cli.terminal import Switch, print_table, print_warnings, progress_bar
+from nodulecad.cli.summary import print_reading
+from nodulecad.cli.terminal import Switch, progress_bar
 from nodulecad.errors import InputError
-from nodulecad.settings import DEFAULT_THRESHOLD, RESEARCH_NOTICE, CandidateMethod, Device
-
-if TYPE_CHECKING:
-    from nodulecad.reading import Nodule, Reading
+from nodulecad.settings import DEFAULT_THRESHOLD, CandidateMethod, Device
 
 _NO_UID = "LUNA16's format needs a series UID, which neither the scan nor its name gives. Add --seriesuid."
-_COLUMNS = ("No.", "Probability", "Axes mm", "Volume mm3", "Type", "Suspicion", "Side", "Lobe")
 
 
 def detect(
@@ -81,40 +78,6 @@ def detect(
             raise InputError(_NO_UID)
     export.write_results(reading, ct, out, overwrite, pictures=pictures, luna16_series=seriesuid)
     print_reading(reading, out)
-
-
-def print_reading(reading: "Reading", folder: Path) -> None:
-    from nodulecad.export.wording import SYNTHETIC
-    from nodulecad.lungs import volumes_ml
-
-    print_warnings(reading.warnings)
-    if reading.scan.synthetic:
-        print(SYNTHETIC)
-    lungs = volumes_ml(reading.lungs.image()) if reading.lungs else {}
-    searched = (
-        " and ".join(f"{ml / 1000:.1f} litres of {side} lung" for side, ml in lungs.items()) or "the region given"
-    )
-    count = len(reading.nodules)
-    print(f"{count} nodule{'' if count == 1 else 's'} at threshold {reading.threshold:g}, in {searched}.")
-    if count:
-        place = "Image" if reading.scan.image_numbers else "Slice"
-        print()
-        print_table((*_COLUMNS, place), [_row(nodule, place) for nodule in reading.nodules])
-        print("\nProbability: that it is a nodule. Suspicion: as radiologists would rate it; not a risk of cancer.")
-    print(f"Results are in {folder}. {RESEARCH_NOTICE}")
-
-
-def _row(nodule: "Nodule", place: str) -> tuple[object, ...]:
-    from nodulecad.guidelines import size_of
-
-    measured, size = nodule.measurements, size_of(nodule.measurements)
-    probability, suspicion = (
-        None if value is None else f"{value:.2f}" for value in (nodule.probability, nodule.suspicion)
-    )
-    return (
-        *(nodule.number, probability, f"{size.long} x {size.short}", size.volume, nodule.type, suspicion),
-        *(nodule.side, nodule.lobe, measured.image_number if place == "Image" else measured.slice_index),
-    )
 
 
 def _uid_in_name(scan: Path) -> str | None:

@@ -3,11 +3,9 @@
 import base64
 import io
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import jinja2
 from PIL import Image
@@ -16,13 +14,11 @@ from nodulecad import __version__
 from nodulecad.ct import Scan, ScanSource, patient_of, scan_of
 from nodulecad.errors import InputError
 from nodulecad.export import pictures, wording
+from nodulecad.export.dates import Dates
 from nodulecad.guidelines import NoduleAssessment, assess, size_of
-from nodulecad.lungs import find_lungs, volumes_ml
-from nodulecad.reading import Nodule, PairStatus, Reading
+from nodulecad.lungs import volumes_ml
+from nodulecad.reading import Reading
 from nodulecad.settings import RESEARCH_NOTICE
-
-if TYPE_CHECKING:
-    from nodulecad.followup.alignment import Alignment
 
 _RISK_FACTORS = {
     "family_history": "family history of lung cancer",
@@ -56,7 +52,7 @@ def write_page(
         if prior_scan is not None:
             raise
         prior, notes = None, ["The prior's scan is not where it was, so the report has no pictures of it."]
-    dates = _Dates(reading, scan, prior, drawn)
+    dates = Dates(reading, scan, prior, drawn)
     page = _template().render(
         reading=reading,
         assessment=assessment,
@@ -75,54 +71,6 @@ def write_page(
     )
     path.write_bytes(page.encode())
     return notes
-
-
-@dataclass
-class _Dates:
-    """Key images of both dates, by their descriptions."""
-
-    reading: Reading
-    current: Scan
-    prior: Scan | None
-    drawn: Mapping[int, pictures.KeyImages]
-
-    def of_nodule(self, each: NoduleAssessment) -> dict[str, Image.Image]:
-        nodule = each.nodule
-        pair = self.reading.prior.pair_of(nodule) if self.reading.prior else None
-        before = pair.prior if pair and each.status == PairStatus.MATCHED else None
-        field = pictures.field_for(nodule, before or nodule)
-        overview, close_up = self.drawn[nodule.number]
-        if field > pictures.field_for(nodule):
-            close_up = pictures.close_up(self.current, nodule, field, wording.label_of(nodule))
-        images = {"The whole slice": overview, "Close-up": close_up}
-        if self.prior and before:
-            images["On the prior"] = pictures.close_up(self.prior, before, field, "Prior")
-        elif self.prior and each.status == PairStatus.NEW and self._alignment:
-            place = self._alignment.to_prior(nodule.center_lps)
-            images["The same place on the prior"] = pictures.same_place(self.prior, place, field, "Prior")
-        return images
-
-    def of_prior_nodule(self, nodule: Nodule, status: PairStatus) -> dict[str, Image.Image]:
-        if self.prior is None:
-            return {}
-        field, images = pictures.field_for(nodule), {}
-        if status != PairStatus.NOT_COVERED and self._alignment:
-            place = self._alignment.to_current(nodule.center_lps)
-            images["The same place now"] = pictures.same_place(self.current, place, field, "Now")
-        return images | {"On the prior": pictures.close_up(self.prior, nodule, field, "Prior")}
-
-    @cached_property
-    def _alignment(self) -> "Alignment | None":
-        """A reading keeps its pairs but not the registration, which only new and resolved nodules need."""
-        from nodulecad.followup.register import register  # scipy is slow to import
-
-        if self.prior is None or self.reading.lungs is None:
-            return None
-        try:
-            lungs = find_lungs(self.prior).labels
-        except InputError:
-            return None
-        return register(self.prior.upright, lungs, self.current.upright, self.reading.lungs.image())
 
 
 def _exam(reading: Reading, scan: Scan, anonymous: bool) -> dict[str, str]:

@@ -1,10 +1,13 @@
 """Block matching: where each small cube of one volume is found in another. Indices run z, y, x."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 _AXES = (-3, -2, -1)
+_AT_ONCE = 16  # cubes, whose spectra then stay in the cache
 
 
 def best_shift(fixed: np.ndarray, moving: np.ndarray, least_overlap: float = 0.4) -> np.ndarray:
@@ -37,18 +40,32 @@ def match_blocks(
 
     The correlation is normalised, since a shallower breath makes all of the lung denser.
     """
-    blocks, windows = _cubes(fixed, centres, radius), _cubes(moving, centres, radius + reach)
+    blocks, windows = _cubes(fixed, radius), _cubes(moving, radius + reach)
+
+    def match(start: int) -> tuple[np.ndarray, np.ndarray]:
+        some = tuple(centres[start : start + _AT_ONCE].T)
+        return _peaks(_correlations(blocks[some], windows[some]))
+
+    with ThreadPoolExecutor(4) as pool:
+        shifts, scores = zip(*pool.map(match, range(0, len(centres), _AT_ONCE)), strict=True)
+    return np.concatenate(shifts), np.concatenate(scores)
+
+
+def _correlations(blocks: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """Of each block with every place in its window."""
     blocks = blocks - blocks.mean(_AXES, keepdims=True)
     windows = windows - windows.mean(_AXES, keepdims=True)
-    shape, span, side = [fft.next_fast_len(windows.shape[-1], real=True)] * 3, 2 * reach + 1, 2 * radius + 1
+    side, width = blocks.shape[-1], windows.shape[-1]
+    shape, span = [fft.next_fast_len(width, real=True)] * 3, width - side + 1
     spectrum = fft.rfftn(blocks, shape, _AXES).conj() * fft.rfftn(windows, shape, _AXES)
     products = fft.irfftn(spectrum, shape, _AXES)[:, :span, :span, :span]
     spread = (_box_sums(windows**2, side) - _box_sums(windows, side) ** 2 / side**3).clip(1e-3)
-    return _peaks(products / np.sqrt(spread * (blocks**2).sum(_AXES, keepdims=True).clip(1e-3)))
+    return products / np.sqrt(spread * (blocks**2).sum(_AXES, keepdims=True).clip(1e-3))
 
 
-def _cubes(volume: np.ndarray, centres: np.ndarray, radius: int) -> np.ndarray:
-    return sliding_window_view(np.pad(volume, radius, mode="edge"), [2 * radius + 1] * 3)[*centres.T]
+def _cubes(volume: np.ndarray, radius: int) -> np.ndarray:
+    """A view of the cube around every voxel."""
+    return sliding_window_view(np.pad(volume, radius, mode="edge"), [2 * radius + 1] * 3)
 
 
 def _box_sums(cubes: np.ndarray, side: int) -> np.ndarray:

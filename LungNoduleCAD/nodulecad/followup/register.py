@@ -15,6 +15,7 @@ from nodulecad.errors import InputError
 from nodulecad.followup.alignment import Alignment
 from nodulecad.followup.blocks import best_shift, match_blocks
 from nodulecad.followup.field import fit_alignment
+from nodulecad.measure.grid import bounds
 from nodulecad.progress import Progress, silent
 
 # All that is denser looks the same, so the ribs, which the lungs slide along, do not hold them back.
@@ -55,8 +56,8 @@ def register(
 
 def _lung_box(scan: sitk.Image, lungs: sitk.Image) -> sitk.Image:
     """The lungs and a margin at the finest level, from 0 (air) to 1 (tissue)."""
-    inside = np.argwhere(sitk.GetArrayViewFromImage(lungs))
-    corners = [lungs.TransformIndexToPhysicalPoint(index[::-1].tolist()) for index in (inside.min(0), inside.max(0))]
+    first, beyond = bounds(sitk.GetArrayViewFromImage(lungs))
+    corners = [lungs.TransformIndexToPhysicalPoint(index.tolist()) for index in (first, beyond - 1)]
     low, high = np.min(corners, 0) - MARGIN_MM, np.max(corners, 0) + MARGIN_MM
     start, stop = (np.clip(scan.TransformPhysicalPointToIndex(lps.tolist()), 0, scan.GetSize()) for lps in (low, high))
     box = scan[tuple(map(slice, start.tolist(), stop.tolist()))]

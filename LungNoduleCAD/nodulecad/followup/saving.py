@@ -10,9 +10,10 @@ from nodulecad.followup.alignment import Alignment
 from nodulecad.followup.comparison import Comparison, Row, settled
 from nodulecad.followup.pairing import Couple
 from nodulecad.guidelines import size_of
+from nodulecad.plain import from_plain, to_plain
 from nodulecad.reading import Nodule, Pair, Reading
 from nodulecad.review import same_scan
-from nodulecad.store import READING_FILE, from_plain, load_reading, save_reading, to_plain
+from nodulecad.store import READING_FILE, load_reading, save_reading
 from nodulecad.tables import write_table
 
 FORMAT = 1

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import SimpleITK as sitk
 
+from nodulecad.measure.grid import bounds
+
 type Box = tuple[slice, ...]
 
 AXES = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
@@ -44,8 +46,8 @@ def components_in_slices(mask: np.ndarray) -> np.ndarray:
 
 
 def box_of(mask: np.ndarray, margin: int = 0) -> Box:
-    spans = (np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
-    return tuple(slice(max(0, int(span[0]) - margin), int(span[-1]) + 1 + margin) for span in spans)
+    start, stop = (end[::-1].tolist() for end in bounds(mask))
+    return tuple(slice(max(0, first - margin), beyond + margin) for first, beyond in zip(start, stop, strict=True))
 
 
 def flooded(seeds: Sequence[np.ndarray], within: np.ndarray, reach: int) -> list[np.ndarray]:
