@@ -19,7 +19,7 @@ def main(batch):
     slicer.util.selectModule("NoduleBatch")
     worklist().load(batch).wait()
     host.press("j")
-    host.wait_until(lambda: host.scripted.selected == "LungNoduleCAD")
+    host.wait_until(lambda: host.scripted.selected == "LungNoduleCAD", 40)
     host.press("a" * len(worklist().case.reading.unreviewed) + "j")
     host.wait_until(lambda: worklist().case and not autosave().busy)
     review = picture_of(slicer.util.mainWindow())

@@ -43,7 +43,7 @@ def lister(panel, monkeypatch):
     monkeypatch.setattr("LungNoduleCADLib.logic.autosave._CATCH_UP_MS", 50)
     yield open_list()
     slicer.mrmlScene.Clear()
-    host.wait_until(lambda: not autosave().busy)
+    host.wait_until(lambda: not (autosave().busy or worklist().loading))
     listeners = worklist().listeners
     worklist().__init__()
     worklist().listeners = listeners
@@ -84,6 +84,7 @@ def folder(finished, lister, tmp_path, monkeypatch):
         mark = replace(mark, ratings=replace(mark.ratings, suspicion=SUSPICION[Path(entry.source).stem]))
         save_reading(replace(reading, findings=(mark,)), entry.folder, overwrite=True)
     monkeypatch.setattr(qt.QFileDialog, "getExistingDirectory", lambda *args: str(folder))
+    lister.scans.setFocus()  # which must not go on to swallow the keys
     lister.open_button.click()
     host.wait_until(lambda: worklist().folder == folder)
     return folder
@@ -140,13 +141,24 @@ def test_keys_go_through_the_scans_and_the_reviews_reach_the_tables_and_training
     assert step(panel, lister, "aj") == "middle" and "No other scan" in driving.message(panel)
 
     panel.stepping.list_button.click()
-    host.wait_until(lambda: not autosave().busy)
+    host.wait_until(lambda: not (autosave().busy or worklist().loading))
     assert cells(lister, "State") == ["reviewed"] * 3 + ["failed"] and lister.list.table.currentRow() == 1
     assert cells(lister, "Nodules")[0] == "0" and cells(lister, "Scan")[0] == "<b>worst"  # rows do not move
     assert sorted(row["id"] for row in rows_of(folder / "nodules.csv")) == ["<b>middle", "<b>mild"]
     assert [len(rows_of(each.folder / "nodules.csv")) for each in worklist().entries[:3]] == [0, 1, 1]
     labels = {case.path.stem: [each.is_nodule for each in case.findings] for case in readings.read(folder)}
     assert labels == {"worst": [], "middle": [True], "mild": [True]} and autosave().problems == []
+
+
+def test_the_last_signers_name_is_offered_on_the_next_scan(panel, lister, folder):
+    step(panel, lister, 0)
+    panel.report.contexts["screening"].click()
+    host.type_text(panel.report.reader, "Reader A")
+    host.press("a")
+    panel.report.sign_button.click()
+    step(panel, lister, "j")
+    assert panel.report.reader.text == "Reader A" and panel.desk.case.reading.reader is None
+    assert worklist().entries[0].review == "signed"
 
 
 @pytest.mark.parametrize("ending", ["nothing", "close the scene", "delete the volume", "quit"])

@@ -50,7 +50,9 @@ class _Listing:
     def _list(self) -> None:
         if worklist().folder not in self._followed:
             return
-        if is_batch(self._folder):
+        if worklist().loading:  # perhaps another batch
+            qt.QTimer.singleShot(100, lambda: self._list())
+        elif is_batch(self._folder):
             worklist().load(self._folder).on_end(self._go_on)
         else:
             self._list_later()

@@ -1,7 +1,8 @@
 """A batch as a list to work through, with one of its scans in the scene at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 
 from LungNoduleCADLib.logic import folders
@@ -15,6 +16,7 @@ from LungNoduleCADLib.scene.helpers import remove
 from LungNoduleCADLib.scene.volumes import TRANSIENT
 from nodulecad.batch import Entry, Review, Status
 from nodulecad.errors import InputError
+from nodulecad.remote.wire import read_pages
 
 _FINISHED = (Review.REVIEWED, Review.SIGNED)
 
@@ -25,9 +27,10 @@ class Worklist:
     def __init__(self) -> None:
         self.listeners: list[Callable[[], None]] = []
         self.folder: Path | None = None
-        self.entries: list[Entry] = []
+        self.entries: list[Entry] = []  # replaced, never changed
         self.index: int | None = None  # of the entry last opened
-        self._first_suspicion: dict[str, float] = {}
+        self._ranks: dict[Path, dict[str, tuple[float, int]]] = {}
+        self._loading: Job | None = None
         self._autosave = autosave()
 
     @property
@@ -35,11 +38,17 @@ class Worklist:
         """The reading last opened, while it is in the scene."""
         return None if self.index is None else _case_of(self.entries[self.index])
 
+    @property
+    def loading(self) -> bool:
+        return bool(self._loading and self._loading.running)
+
     def load(self, folder: str | Path) -> Job:
         """Lists a batch's folder, or the same one anew. The job gives this worklist."""
         batch = Path(folder).expanduser().absolute()
         self._autosave.flush()
-        return background("upkeep").submit("nodulecad.batch:worklist", batch).then(lambda got: self._take(batch, got))
+        job = self._loading = background("upkeep").submit("nodulecad.remote.batch:list_scans", batch)
+        job.then(lambda pages: Job.in_steps(self._ranked(batch, pages)))
+        return job.then(lambda entries: self._take(batch, entries) if job is self._loading else self)
 
     def open(self, index: int) -> Job:
         """Shows an entry's scan with its reading, in place of the last. The job gives the `Case`."""
@@ -71,26 +80,30 @@ class Worklist:
 
     def _update_open_entry(self) -> None:
         self._autosave.flush()
-        if self.index is not None:
-            self.entries[self.index] = self.entries[self.index].current()
+        if self.index is not None and (now := self.entries[self.index].current()) is not self.entries[self.index]:
+            self.entries = [*self.entries[: self.index], now, *self.entries[self.index + 1 :]]
+
+    def _ranked(self, batch: Path, pages: Path) -> Generator[None, None, list[Entry]]:
+        """A review changes a scan's suspicion, but rows must not move under the reader: the first rank stays."""
+        ranks = self._ranks.setdefault(batch, {})
+        done, others = [], []
+        for page in read_pages(pages):
+            for entry in page:
+                if entry.status == Status.DONE:
+                    done.append((ranks.setdefault(entry.name, (-(entry.suspicion or 0), len(ranks))), entry))
+                else:
+                    others.append(entry)
+            yield
+        return [entry for _, entry in sorted(done, key=itemgetter(0))] + others
 
     def _take(self, batch: Path, entries: list[Entry]) -> "Worklist":
-        """A review changes a scan's suspicion, but rows must not move under the reader."""
         if batch != self.folder:
-            self.folder, self.index, self._first_suspicion = batch, None, {}
+            self.folder, self.index = batch, None
             self._autosave.catch_up_soon(batch)  # Slicer may have quit before it had
-        opened = None if self.index is None else self.entries[self.index].name
-        places = {entry.name: place for place, entry in enumerate(self.entries)}
-
-        def rank(entry: Entry) -> tuple[float, int]:
-            if entry.status != Status.DONE:
-                return 1, 0
-            known = entry.name in self._first_suspicion
-            suspicion = self._first_suspicion.setdefault(entry.name, entry.suspicion or 0)
-            return -suspicion, places.get(entry.name, 0) if known else len(places)
-
-        self.entries = sorted(entries, key=rank)
-        self.index = next((index for index, entry in enumerate(self.entries) if entry.name == opened), None)
+        if self.index is not None:
+            opened = self.entries[self.index].name
+            self.index = next((index for index, entry in enumerate(entries) if entry.name == opened), None)
+        self.entries = entries
         self.notify()
         return self
 

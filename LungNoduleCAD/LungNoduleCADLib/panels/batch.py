@@ -25,6 +25,8 @@ class BatchPanel:
         self.run_desk, self.desk = Desk(self.refresh), Desk(self.refresh)  # scans open while the batch runs
         self.scans = widgets.line_edit("A folder of scans or DICOM series, a manifest, or one scan")
         self.results = widgets.line_edit("A new folder, or a batch to resume")
+        for edit in (self.scans, self.results):
+            edit.setFocusPolicy(qt.Qt.ClickFocus)  # or Qt may hand it the focus, and it would swallow the keys
         self.start_button = widgets.button(
             "Start", lambda: self.run_desk.attempt(self._start), "With the Advanced settings of Lung Nodule CAD."
         )
@@ -84,7 +86,13 @@ class BatchPanel:
         widget.layout().addStretch(1)
         return widget
 
+    def _leave_fields(self) -> None:
+        """On macOS, a click on a button leaves the focus where it was."""
+        for edit in (self.scans, self.results):
+            edit.clearFocus()
+
     def _start(self) -> None:
+        self._leave_fields()
         if not widgets.path_in(self.scans):
             raise InputError("There are no scans to read. Choose a folder, a manifest or a scan.")
         if not widgets.path_in(self.results):
@@ -110,6 +118,7 @@ class BatchPanel:
         self.refresh()
 
     def _open(self) -> Job | None:
+        self._leave_fields()
         folder = widgets.ask_for_folder(self.widget, "Open a batch's folder", folders.home())
         return worklist().load(folder) if folder else None
 

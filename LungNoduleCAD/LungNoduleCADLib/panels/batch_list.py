@@ -15,7 +15,7 @@ _COLUMNS = {
     "Scan": "The manifest's id, or else the name of the scan's row and folder in the batch",
     "Suspicion": f"The highest among its nodules. {wording.COLUMNS['Suspicion']}",
     "Nodules": "Accepted or unreviewed",
-    "mm": "The largest nodule's diameter",
+    "mm": "The largest nodule's diameter, as a ball of its volume",
     "State": "",
     "Source": "",
 }
@@ -41,8 +41,10 @@ class ListSection:
     def show(self, worklist: Worklist) -> None:
         self.widget.visible = worklist.folder is not None
         moved = worklist.index != self._index
+        if worklist.entries is not self._entries:
+            self.summary.text = _summary(worklist.entries)
         self._entries, self._index = worklist.entries, worklist.index
-        self.summary.text, self.folder.text = _summary(self._entries), f"Folder: {worklist.folder}"
+        self.folder.text = f"Folder: {worklist.folder}"
         self.page.maximum = pages = max(1, -(-len(self._entries) // PAGE_ROWS))
         self.page.suffix, self.page.visible = f" of {pages}", pages > 1
         if moved:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import qt
+
 import slicer
 from LungNoduleCADLib.logic import Case, Job
 from LungNoduleCADLib.logic.autosave import autosave
@@ -24,6 +26,8 @@ class Stepping:
             "The next one that is neither reviewed nor signed.",
         )
         self.list_button = widgets.button("Worklist", lambda: slicer.util.selectModule(BATCH_MODULE))
+        for button in (self.previous_button, self.next_button):
+            button.setFocusPolicy(qt.Qt.NoFocus)  # once disabled, it would pass the focus on, perhaps to a text field
         self.keys = {"J": self.next_button, "K": self.previous_button}
         self._controls = widgets.column(
             self.place, widgets.row(self.previous_button, self.next_button, self.list_button)

@@ -10,6 +10,7 @@ import psutil
 from nodulecad import batch, export
 from nodulecad.files import staged
 from nodulecad.progress import Progress
+from nodulecad.remote import wire
 from nodulecad.store import READING_FILE, load_reading
 
 
@@ -18,6 +19,10 @@ def run(inputs: list[str], out: str, progress: Progress, **options: Any) -> batc
     with suppress(psutil.AccessDenied):  # it is lower still already
         psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 5)
     return batch.run_batch(inputs, out, progress=progress, **options)
+
+
+def list_scans(folder: Path, scratch: Path) -> Path:
+    return wire.write_pages(batch.worklist(folder), scratch)
 
 
 def catch_up(folder: Path, reviewed: list[Path]) -> None:

@@ -4,8 +4,12 @@ Both ends run this same source and no one else can write to the pipes, so the va
 """
 
 import base64
+import itertools
 import pickle
+import uuid
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import SimpleITK as sitk
@@ -14,6 +18,7 @@ from nodulecad.mask import Point
 from nodulecad.reading import ScanInfo
 
 PREFIX = b"nodulecad "  # a launcher or a start-up script may print lines of its own
+_PAGE_ITEMS = 500
 
 
 @dataclass(frozen=True)
@@ -108,3 +113,21 @@ def encode(message: object) -> bytes:
 
 def decode(line: bytes) -> Any:
     return pickle.loads(base64.b64decode(line.removeprefix(PREFIX)))
+
+
+def write_pages(items: Iterable[Any], scratch: Path) -> Path:
+    """For a list too long for Slicer to take in at once without freezing."""
+    with (path := scratch / uuid.uuid4().hex).open("wb") as file:
+        for page in itertools.batched(items, _PAGE_ITEMS):
+            pickle.dump(page, file)
+    return path
+
+
+def read_pages(path: Path) -> Iterator[tuple[Any, ...]]:
+    """Deletes the file."""
+    try:
+        with path.open("rb") as file:
+            while file.peek(1):
+                yield pickle.load(file)
+    finally:
+        path.unlink(missing_ok=True)
