@@ -59,7 +59,7 @@ def make(folder):
 
 
 class Hurried(Trainer):
-    """Three times the rates, as a tiny problem bears them. `gains` holds each net's loss on one batch, after / before."""
+    """Three times the rates, which a tiny problem bears. `gains` holds each net's loss on one batch, after / before."""
 
     def __init__(self, volumes, folder, steps):
         super().__init__(volumes, Budget(steps, 4), torch.device("cpu"), folder)

@@ -235,7 +235,7 @@ def test_58_sees_a_vessel_alike_whichever_way_it_runs():
     look = built("pca-aligned").cnn.look
     assert isinstance(look, huang_aligned.Aligned)
     for turned in voxels, voxels.transpose(2, 0, 1), voxels.transpose(0, 2, 1):
-        assert look(spot_in(turned))[0, :, 11, 11].min() > -100
+        assert look(spot_in(turned))[0, :, 9, 9].min() > -100
 
 
 def test_64_learns_from_the_hard_half_and_half_the_rest_and_places_only_nodules():
@@ -280,7 +280,7 @@ def test_74_blocks_are_dense_and_dilated_and_its_diameter_is_the_nets():
 
 def test_78_segments_only_its_windows_middle_and_judges_with_selu():
     method = built("unet-inception")
-    assert method.first.segment(torch.zeros(1, 1, 40, 40, 40)).shape == (1, 24, 24, 24)
+    assert method.first.segment(torch.zeros(1, 1, 32, 32, 32)).shape == (1, 22, 22, 22)
     kinds = {type(layer) for layer in method.second.modules()}
     assert {nn.SELU, nn.AlphaDropout, layers.Branches} <= kinds and nn.ReLU not in kinds
 
@@ -289,7 +289,7 @@ def test_82_patech_predicts_at_each_level_discounts_easy_cases_and_tunes_its_det
     method, (wide, narrow, _), *_ = lessons("patech", tiny, tmp_path, monkeypatch)
     assert wide[0].net is narrow[0].net and wide[0].look.shape > narrow[0].look.shape
     assert all(map(torch.equal, method.tuned.unet.parameters(), method.first.unet.parameters()))
-    x = torch.randn(1, 1, 40, 40, 40)
+    x = torch.randn(1, 1, 32, 32, 32)
     before = method.first.predict(x, NOWHERE)
     method.first.unet.up[-1].apply(lambda layer: nn.init.normal_(layer.weight) if hasattr(layer, "weight") else None)
     moved = (method.first.predict(x, NOWHERE) != before)[0].any(1)
@@ -302,7 +302,7 @@ def test_82_jianpei_keeps_what_one_unet_finds_and_intersects_what_both_do():
     first, second = (np.array([list(map(int, row))], bool) for row in ("1110000011", "0111011000"))
     assert "".join(map(str, jianpei.combined(first, second)[0].astype(int))) == "0110011011"
     finder = built("jianpei").first
-    assert (finder.planar.window[0], finder.volumetric.window[0]) == (1, 40)
+    assert (finder.planar.window[0], finder.volumetric.window[0]) == (1, 32)
 
 
 def test_82_fonova_cascade_keeps_the_harder_half_and_its_first_stage_has_four_tenths(tiny, tmp_path, monkeypatch):

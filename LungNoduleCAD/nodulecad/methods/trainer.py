@@ -25,13 +25,18 @@ class Budget:
     batch: int
     seed: int = 0
 
+    @property
+    def searches(self) -> int:
+        """How many scans one search for false marks covers: one for each 1,600 patches."""
+        return int(np.clip(self.steps * self.batch // 1600, 2, 100))
+
 
 class Trainer:
     def __init__(
         self, volumes: list[Volume], budget: Budget, device: torch.device, folder: Path, progress: Progress = silent
     ) -> None:
         """`folder` takes a checkpoint for each net, from which the same run resumes."""
-        self.cases, self.budget, self.device = Cases(volumes), budget, device
+        self.cases, self.budget, self.device = Cases(volumes, budget.searches), budget, device
         self.rng = np.random.default_rng(budget.seed)
         self.curves: list[list[float]] = []  # the losses of each net trained so far
         self._folder, self._progress = folder, progress

@@ -17,7 +17,6 @@ from nodulecad.training.augment import degrade, random_mirror, random_turn
 from nodulecad.training.pack import IGNORED, MINOR, NODULE, Volume
 
 _REVIEWS = (0.0, 0.25, 0.6)  # the fractions of a run at which false marks are sought
-_REVIEWED = {True: 40, False: 400}  # whole scans and crops a review, so that its time does not grow with the pack
 _MINED_FLOOR = -3.0
 _MINOR_WEIGHT = 0.2  # as a negative: enough to rank them below nodules, which they resemble
 _PATCH = 32
@@ -34,8 +33,9 @@ class Sample:
 
 
 class CentreTask:
-    def __init__(self, volumes: list[Volume]) -> None:
-        self.volumes = volumes
+    def __init__(self, volumes: list[Volume], searches: int = 40) -> None:
+        """A review covers `searches` scans and ten times as many crops, however large the pack."""
+        self.volumes, self.searches = volumes, searches
         self.patients = {volume.patient_id for volume in volumes}
         self.nodules = [(v, m) for v in volumes for m in (v.marks if v.whole else v.marks[:1]) if m[4] == NODULE]
         self.outlined = [(v, row) for v in volumes for row in v.outlined if v.marks[row, 4] == NODULE]
@@ -53,7 +53,7 @@ class CentreTask:
         if due not in self.memory:
             ready = for_inference(copy.deepcopy(net), next(net.parameters()).device)
             rng, rows = np.random.default_rng(len(self.memory)), [np.empty((0, 6))]
-            for whole, most in _REVIEWED.items():
+            for whole, most in (True, self.searches), (False, 10 * self.searches):
                 kind = [i for i, v in enumerate(self.volumes) if v.whole == whole and v.fully_marked]
                 rows += [self._false_marks(ready, i) for i in rng.permutation(kind)[:most].tolist()]
             self.memory[due] = torch.from_numpy(np.concatenate(rows))

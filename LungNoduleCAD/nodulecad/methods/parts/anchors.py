@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from nodulecad.methods.parts.layers import UNet, predictor
-from nodulecad.methods.parts.sweep import BoxSweep, Triple
+from nodulecad.methods.parts.sweep import BoxSweep, Triple, cube
 from nodulecad.nets.patches import lattice
 from nodulecad.training.pack import NODULE
 
@@ -70,7 +70,7 @@ class AnchorSweep(BoxSweep):
     anchors: Tensor
 
     def __init__(self, window: int, anchors: Tensor, focal: bool = False) -> None:
-        super().__init__((window,) * 3, (window - 16,) * 3)
+        super().__init__(*cube(window))
         self.focal = focal
         self.register_buffer("anchors", anchors, persistent=False)
 

@@ -12,13 +12,14 @@ from nodulecad.errors import InputError
 from nodulecad.methods.parts.spots import Spot, places, spots_of
 from nodulecad.training.pack import NODULE, Volume
 
-MOST_SCANS, MOST_CROPS = 40, 150  # that one search for false marks covers, so that it does not grow with the pack
+_CROPS_A_SCAN = 15
 _CROP_EDGE = 7  # voxels; nearer a crop's edge, a net sees too little to be blamed
 
 
 class Cases:
-    def __init__(self, volumes: list[Volume]) -> None:
-        self.volumes = volumes
+    def __init__(self, volumes: list[Volume], searches: int = 40) -> None:
+        """One search for false marks covers `searches` scans and some crops, however large the pack."""
+        self.volumes, self.searches = volumes, searches
         self.patients = {volume.patient_id for volume in volumes}
         self._crops = [volume for volume in volumes if not volume.whole and volume.fully_marked]
 
@@ -41,7 +42,7 @@ class Cases:
     def anywhere(self, count: int, rng: np.random.Generator, above_hu: float = -750) -> list[Spot]:
         """About `count` places in the lungs that are no finding. Four in five are as dense as `above_hu`."""
         spots = []
-        scans, crops = self._some(rng)
+        scans, crops = self._some(rng, 4 * self.searches)
         for volumes, share in (scans, 0.7 if crops else 1), (crops, 0.3):
             for volume in volumes:
                 each = int(np.ceil(share * count / len(volumes)))
@@ -58,7 +59,7 @@ class Cases:
         self, find: Callable[[SearchVolume], np.ndarray], rng: np.random.Generator, scans: Sequence[Volume] = ()
     ) -> list[Spot]:
         """What a finder marks that is no finding: in the given scans, or else in a sample of scans and crops."""
-        volumes = scans or [volume for kind in self._some(rng) for volume in kind]
+        volumes = scans or [volume for kind in self._some(rng, self.searches) for volume in kind]
         return [spot for volume in volumes for spot in self._false(volume, find(volume.searched()))]
 
     def alike(self, spot: Spot, rng: np.random.Generator) -> tuple[Spot, np.ndarray]:
@@ -80,12 +81,12 @@ class Cases:
 
     @cached_property
     def _lungs(self) -> list[Volume]:
-        return [volume for volume in self.volumes if volume.whole][:MOST_SCANS]
+        return [volume for volume in self.volumes if volume.whole][:40]
 
-    def _some(self, rng: np.random.Generator) -> tuple[list[Volume], list[Volume]]:
+    def _some(self, rng: np.random.Generator, count: int) -> tuple[list[Volume], list[Volume]]:
         scans, crops = (
             [kind[row] for row in rng.permutation(len(kind))[:most]]
-            for kind, most in ((self.scans, MOST_SCANS), (self._crops, MOST_CROPS))
+            for kind, most in ((self.scans, count), (self._crops, _CROPS_A_SCAN * count))
         )
         return scans, crops
 

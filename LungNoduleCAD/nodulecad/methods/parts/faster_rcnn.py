@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from nodulecad.methods.parts.anchors import anchor_grid, anchor_loss, decode, per_anchor
 from nodulecad.methods.parts.backbone import Backbone, research
 from nodulecad.methods.parts.layers import conv, predictor
-from nodulecad.methods.parts.sweep import BoxSweep, three_slices
+from nodulecad.methods.parts.sweep import BoxSweep, slab, three_slices
 from nodulecad.methods.trainer import Trainer
 
 _CELL_MM = 2  # slices are enlarged to 0.5 mm, and proposals made at a stride of 4 pixels
@@ -24,7 +24,7 @@ class FasterRcnn(BoxSweep):
     def __init__(
         self, backbone: str, side: int, width: int, sizes: Sequence[float], middle_rpn: bool = False, level: int = 0
     ) -> None:
-        super().__init__((6, side, side), (2, side - 16, side - 16))
+        super().__init__(*slab(side))
         self.level, self.backbone = level, Backbone(backbone, strides=(4, 16))
         self.deconvolution = nn.Sequential(nn.ConvTranspose2d(self.backbone.widths[1], width, 4, 4), nn.ReLU())
         self.rpns = nn.ModuleList(

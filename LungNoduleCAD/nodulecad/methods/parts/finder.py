@@ -12,7 +12,6 @@ from nodulecad.candidates.log import log_candidates
 from nodulecad.candidates.merge import distinct
 from nodulecad.candidates.volume import SearchVolume
 from nodulecad.ct.resample import Block
-from nodulecad.methods.parts.cases import MOST_SCANS
 from nodulecad.methods.parts.spots import Spot
 from nodulecad.methods.trainer import Trainer
 
@@ -53,7 +52,7 @@ class Finder(nn.Module):
 
         false = trainer.cases.false_marks(find, trainer.rng)
         ranked = sorted((spot.score for spot in false if getattr(spot.source, "whole", False)), reverse=True)
-        count = a_scan * min(len(trainer.cases.scans), MOST_SCANS)
+        count = a_scan * min(len(trainer.cases.scans), trainer.cases.searches)
         if len(ranked) > count:  # just below, as scores may tie
             self.floor.fill_(ranked[count] - 1e-4 * (1 + abs(ranked[count])))
         return [spot for spot in false if spot.score > self.floor.item()]

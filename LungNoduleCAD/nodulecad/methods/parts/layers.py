@@ -82,7 +82,7 @@ class DualPath(nn.Module):
         self.shared = shared
         last = conv(shared, shared + growth, 1, act=nn.Identity)
         self.body = nn.Sequential(
-            conv(inputs, shared, 1), conv(shared, shared, groups=math.gcd(shared, shared // 16 or 1)), last
+            conv(inputs, shared, 1), conv(shared, shared, groups=math.gcd(shared, shared // 40 or 1)), last
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -132,6 +132,20 @@ class UNet(nn.Module):
         for widen, up in zip(self.widen, self.up, strict=True):
             levels.append(up(torch.cat([widen(levels[-1]), skips.pop()], 1)))
         return levels
+
+
+def mask_net(widths: Sequence[int], dims: int, fine: bool) -> nn.Sequential:
+    """A U-Net that gives a logit a voxel. Unless `fine`, it starts at half the size, which spares most of its cost."""
+
+    def block(inputs: int, outputs: int) -> nn.Module:
+        return convs(inputs, outputs, outputs, dims=dims)
+
+    if fine:
+        return nn.Sequential(UNet(block(1, widths[0]), widths, block, dims=dims), predictor(widths[0], 1, dims=dims))
+    stem = nn.Sequential(conv(1, widths[0], 4, dims=dims, stride=2, padding=1), conv(widths[0], widths[0], dims=dims))
+    widen = layer("ConvTranspose", dims, widths[0], 1, 2, 2)
+    nn.init.constant_(widen.get_parameter("bias"), -4)
+    return nn.Sequential(UNet(stem, widths, block, dims=dims), widen)
 
 
 def middle(x: Tensor, shape: Sequence[int]) -> Tensor:

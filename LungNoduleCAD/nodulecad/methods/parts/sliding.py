@@ -1,14 +1,18 @@
 """A net that learnt from patches, run at every place in the lungs."""
 
+from dataclasses import replace
+
 import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nodulecad.candidates.volume import SearchVolume
 from nodulecad.methods.parts.judge import Judge
 from nodulecad.methods.parts.looks import unscaled
 from nodulecad.methods.parts.sweep import MapSweep, Triple
 
 _CORE = 32
+_AIR_HU = -760
 
 
 class SlidingWindow(MapSweep):
@@ -17,6 +21,11 @@ class SlidingWindow(MapSweep):
     def __init__(self, judge: Judge, window: Triple, stride: Triple) -> None:
         super().__init__(window, stride)
         self.judge = judge
+
+    def tiling(self, volume: SearchVolume) -> tuple[np.ndarray, np.ndarray]:
+        """Leaves out windows with only air in their middle, which are most."""
+        tissue = volume.region & (volume.halved().block.voxels[*map(slice, volume.region.shape)] > _AIR_HU)
+        return super().tiling(replace(volume, region=tissue) if tissue.any() else volume)
 
     def forward(self, x: Tensor, place: Tensor) -> Tensor:
         return self.judge(unscaled(x), place)[:, :1, None, None]

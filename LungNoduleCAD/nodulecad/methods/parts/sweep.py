@@ -24,6 +24,18 @@ _MARKS_A_WINDOW = 6
 _NO_MARK = [999, 0, 0, 1, IGNORED]
 
 
+def cube(side: int) -> tuple[Triple, Triple]:
+    """A window, and its core, which leaves a sixth all round for context."""
+    core = side - side // 6 * 2
+    return (side, side, side), (core, core, core)
+
+
+def slab(side: int, depth: int = 6, core_depth: int = 2) -> tuple[Triple, Triple]:
+    """The same for a net that looks at slices."""
+    core = cube(side)[1][0]
+    return (depth, side, side), (core_depth, core, core)
+
+
 class Sweep(Finder):
     """The net sees a `window` of 1 mm voxels and answers for its middle, the `core`. Cores tile the lungs."""
 

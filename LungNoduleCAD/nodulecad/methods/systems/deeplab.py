@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from nodulecad.methods.parts.backbone import RESNET, Backbone
 from nodulecad.methods.parts.layers import Branches, conv, convs, predictor
-from nodulecad.methods.parts.sweep import MaskSweep, three_slices
+from nodulecad.methods.parts.sweep import MaskSweep, slab, three_slices
 from nodulecad.methods.tasks.detection import Proposer
 from nodulecad.methods.trainer import Trainer
 
@@ -24,7 +24,7 @@ class DeepLab(MaskSweep):
     rate, level, smallest_mm3 = 1e-3, -0.5, 6
 
     def __init__(self, backbone: str, side: int, width: int, rates: tuple[int, ...]) -> None:
-        super().__init__((6, side, side), (2, side - 16, side - 16))
+        super().__init__(*slab(side))
         self.backbone = Backbone(backbone, strides=(4, 16))
         shallow, deep = self.backbone.widths
         atrous = [conv(deep, width, dims=2, dilation=rate) for rate in rates]

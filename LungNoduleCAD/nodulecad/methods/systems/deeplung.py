@@ -24,4 +24,4 @@ class DeepLung(OneStage):
         stem = nn.Sequential(
             first, block(24, self.sized(56, 32)), nn.MaxPool3d(2), block(self.sized(56, 32), widths[0])
         )
-        self.first = UNetProposals(self.sized(96, 40), UNet(stem, widths, block), widths[0], sizes=(5, 10, 20))
+        self.first = UNetProposals(self.sized(96, 32), UNet(stem, widths, block), widths[0], sizes=(5, 10, 20))

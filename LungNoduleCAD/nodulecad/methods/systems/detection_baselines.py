@@ -70,5 +70,5 @@ class Retrained(Detector):
         self.first = CentreSweep(32)
 
     def learn(self, trainer: Trainer) -> None:
-        trainer.fit_task(self.first.net, CentreTask(trainer.cases.volumes))
+        trainer.fit_task(self.first.net, CentreTask(trainer.cases.volumes, trainer.cases.searches))
         self.first.settle(trainer)

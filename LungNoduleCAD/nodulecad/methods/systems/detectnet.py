@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from nodulecad.methods.parts.anchors import anchor_grid, per_anchor
 from nodulecad.methods.parts.layers import conv, inception, predictor
-from nodulecad.methods.parts.sweep import BoxSweep, three_slices
+from nodulecad.methods.parts.sweep import BoxSweep, slab, three_slices
 from nodulecad.methods.tasks.detection import OneStage
 from nodulecad.training.pack import NODULE
 
@@ -21,7 +21,7 @@ class Grid(BoxSweep):
     squares: Tensor
 
     def __init__(self, side: int, zoom: int, widths: list[int]) -> None:
-        super().__init__((6, side, side), (2, side - 16, side - 16))
+        super().__init__(*slab(side))
         self.zoom = zoom
         stem = [conv(3, widths[0] // 2, 7, dims=2, stride=2), nn.MaxPool2d(2), conv(widths[0] // 2, widths[0], dims=2)]
         modules: list[nn.Module] = [inception(a, b, 2) for a, b in pairwise(widths)]

@@ -20,8 +20,8 @@ class DeconvolutionRcnn(TwoStage):
 
     def build(self) -> None:
         self.first = FasterRcnn(*self.sized((VGG, 128, 512), (RESNET, 40, 32)), sizes=(3, 4, 6, 10, 14, 20))
-        widths = self.sized((1, 32, 64, 128), (1, 12, 32, 64))
+        widths = self.sized((1, 32, 64, 128), (1, 8, 32, 64))
         six_convolutions = stages(widths, lambda a, b: convs(a, b, b), dropout=0.1)
         head = dense(*self.sized((512, 512), (64, 64)), 1, dropout=0.3)
-        look = Box(self.sized((20, 36, 36), (20, 24, 24)), self.sized((1.3, 0.7, 0.7), (1.3, 1, 1)))
+        look = Box(self.sized((20, 36, 36), (16, 20, 20)), self.sized((1.3, 0.7, 0.7), (1.5, 1.1, 1.1)))
         self.second = Judge(look, nn.Sequential(six_convolutions, head))

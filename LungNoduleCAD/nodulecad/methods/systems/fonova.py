@@ -27,7 +27,7 @@ class Fonova(Detector):
         w = self.sized(32, 16)
         stem = nn.Sequential(conv(1, w, stride=2), convs(w, w, w), nn.MaxPool3d(2), convs(w, 2 * w, 2 * w))
         unet = UNet(stem, self.sized((2 * w, 4 * w, 8 * w), (2 * w, 4 * w)), lambda a, b: convs(a, b, b))
-        self.first = UNetProposals(self.sized(128, 40), unet, 2 * w, sizes=[9])
+        self.first = UNetProposals(self.sized(128, 32), unet, 2 * w, sizes=[9])
         self.look = Box(*self.sized(((24, 36, 36), (1, 0.56, 0.56)), (20, 1.1)))
         wide = stages((w, w, 2 * w, 4 * w), partial(residuals, count=self.sized(3, 1), dropout=0.1))
         self.cnn = self._cnn()

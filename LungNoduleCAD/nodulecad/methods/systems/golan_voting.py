@@ -34,7 +34,7 @@ class VotingGrid(SlidingWindow):
     def propose(self, volume: SearchVolume, floor: float) -> np.ndarray:
         scores = self.scores(volume)
         own = scores.voxels.clip(_LEAST_VOTE)
-        votes = ndimage.gaussian_filter(own, 0.6)
+        votes = ndimage.gaussian_filter(own, 0.5)
         return peaks(replace(scores, voxels=np.where(own > _LEAST_VOTE, votes, -np.inf).astype(np.float32)), floor)
 
 
@@ -51,8 +51,9 @@ class Voting(Detector):
     first: VotingGrid
 
     def build(self) -> None:
-        a, b, c = self.sized((96, 256, 384), (12, 24, 32))
-        first = conv(1, a, (3, 9, 9), padding=(0, 2, 2)), nn.MaxPool3d((1, 2, 2))
+        a, b, c = self.sized((96, 256, 384), (16, 32, 32))
+        halving = self.sized(nn.MaxPool3d((1, 2, 2)), nn.Identity())
+        first = conv(1, a, (3, 9, 9), padding=(0, 2, 2), stride=self.sized(1, (1, 2, 2))), halving
         second = conv(a, b, (2, 4, 4), padding=(0, 2, 2)), nn.MaxPool3d(2)
         features = nn.Sequential(*first, *second, convs(b, c, c, b, kernel=(1, 3, 3)), nn.MaxPool3d((1, 2, 2)))
         net = nn.Sequential(features, dense(*self.sized((4096, 4096), (128, 128)), 1, dropout=0.2))

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from nodulecad.methods.parts.judge import Judge
-from nodulecad.methods.parts.layers import Branches, UNet, conv, convs, dense, middle, predictor
+from nodulecad.methods.parts.layers import Branches, conv, convs, dense, mask_net, middle
 from nodulecad.methods.parts.looks import Box
 from nodulecad.methods.parts.sweep import MaskSweep
 from nodulecad.methods.tasks.detection import TwoStage
@@ -16,13 +16,12 @@ class Segmenter(MaskSweep):
 
     level, smallest_mm3 = float(logit(0.1)), 8
 
-    def __init__(self, window: int, core: int, widths: tuple[int, ...]) -> None:
+    def __init__(self, window: int, core: int, net: nn.Module) -> None:
         super().__init__((window,) * 3, (core,) * 3)
-        self.unet = UNet(conv(1, widths[0]), widths, lambda a, b: conv(a, b) if b == widths[0] else convs(a, b, b))
-        self.last = predictor(widths[0], 1)
+        self.net = net
 
     def segment(self, x: Tensor) -> Tensor:
-        return self.last(middle(self.unet(x), self.core))[:, 0]
+        return middle(self.net(x), self.core)[:, 0]
 
 
 class InceptionResidual(nn.Module):
@@ -49,9 +48,10 @@ class UNetInception(TwoStage):
     differs = "The U-Net learns balls of the reference's diameter, by Dice's loss with cross-entropy beside it."
 
     def build(self) -> None:
-        self.first = Segmenter(*self.sized((64, 32, (32, 64, 128, 256)), (40, 24, (8, 16, 32))))
+        unet = mask_net(self.sized((32, 64, 128, 256), (16, 32, 48)), 3, fine=self.size == "paper")
+        self.first = Segmenter(*self.sized((64, 32), (32, 22)), unet)
         w, depth = self.sized((48, 3), (16, 1))
-        layers: list[nn.Module] = [conv(1, w, act=nn.SELU), nn.MaxPool3d(2)]
+        layers: list[nn.Module] = [conv(1, w, act=nn.SELU, stride=2)]
         for width in w, 2 * w:
             layers += [*(InceptionResidual(width) for _ in range(depth)), conv(width, 2 * width, stride=2, act=nn.SELU)]
-        self.second = Judge(Box(self.sized(36, 28)), nn.Sequential(*layers, nn.AlphaDropout(0.1), dense(1)))
+        self.second = Judge(Box(self.sized(36, 24)), nn.Sequential(*layers, nn.AlphaDropout(0.1), dense(1)))

@@ -67,9 +67,9 @@ class AlignedCnn(Detector):
 
     def build(self) -> None:
         self.first = CurvatureModel()
-        side = self.sized(32, 24)
+        side = self.sized(32, 20)
         net = nn.Sequential(stages(self.sized((1, 32, 16, 16), (1, 16, 16, 16)), conv), dense(64, 64, 1, dropout=0.3))
-        self.cnn = Judge(Aligned(Box(side, 30 / side)), net)
+        self.cnn = Judge(Aligned(Box(side, self.sized(30 / 32, 1.2))), net)
 
     def learn(self, trainer: Trainer) -> None:
         self.cnn.learn(trainer, trainer.cases.nodules, self.first.settle(trainer, a_scan=1000), turn=_perturbed)

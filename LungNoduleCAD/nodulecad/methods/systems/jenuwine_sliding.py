@@ -20,7 +20,7 @@ class SlidingVgg(Detector):
     first: SlidingWindow
 
     def build(self) -> None:
-        window = self.sized((26, 28, 28), (12, 16, 16))
+        window = self.sized((26, 28, 28), (12, 12, 12))
         four = stages(self.sized((1, 32, 64), (1, 8, 24)), lambda a, b: convs(a, b, b), dropout=0.09)
         cnn = Judge(Box(window), nn.Sequential(four, dense(64, 1, dropout=self.sized(0.56, 0.3))))
         self.first = SlidingWindow(cnn, window, stride=(4, 4, 4))

@@ -10,37 +10,31 @@ from torch.nn import functional as F
 from nodulecad.candidates.volume import SearchVolume
 from nodulecad.methods.parts.finder import Finder, blobs
 from nodulecad.methods.parts.judge import Judge
-from nodulecad.methods.parts.layers import UNet, conv, convs, dense, predictor, residuals, stages
+from nodulecad.methods.parts.layers import conv, dense, mask_net, residuals, stages
 from nodulecad.methods.parts.looks import PLANES, UPRIGHT, Box
 from nodulecad.methods.parts.spots import Spot, scored
-from nodulecad.methods.parts.sweep import MaskSweep
+from nodulecad.methods.parts.sweep import MaskSweep, cube, slab
 from nodulecad.methods.tasks.detection import Detector
 from nodulecad.methods.trainer import Trainer
 from nodulecad.training.augment import random_turn
 
-_PIXEL_MM = 0.625
+_ZOOM = 1.5
 _TEST_TURNS = (UPRIGHT, -UPRIGHT, PLANES[1], -PLANES[2])
 
 
 class Segmenter(MaskSweep):
-    """The same U-Net in 3D at 1 mm, or on single slices at 0.6 mm."""
+    """The same U-Net in 3D at 1 mm, or on single slices at 0.67 mm."""
 
     level = -1.0
 
-    def __init__(self, dims: int, side: int, widths: tuple[int, ...]) -> None:
-        depth = (side, side - 16) if dims == 3 else (1, 1)
-        super().__init__((depth[0], side, side), (depth[1], side - 16, side - 16))
-
-        def block(a: int, b: int) -> nn.Module:
-            return conv(a, b, dims=dims) if b <= 8 else convs(a, b, b, dims=dims)
-
-        self.dims, unet = dims, UNet(block(1, widths[0]), widths, block, dims=dims)
-        self.net = nn.Sequential(unet, predictor(widths[0], 1, dims=dims))
+    def __init__(self, dims: int, side: int, widths: tuple[int, ...], fine: bool) -> None:
+        super().__init__(*(cube(side) if dims == 3 else slab(side, 1, 1)))
+        self.dims, self.net = dims, mask_net(widths, dims, fine)
 
     def segment(self, x: Tensor) -> Tensor:
         if self.dims == 3:
             return self.net(x)[:, 0]
-        fine = self.net(F.interpolate(x[:, 0], scale_factor=1 / _PIXEL_MM, mode="bilinear"))
+        fine = self.net(F.interpolate(x[:, 0], scale_factor=_ZOOM, mode="bilinear"))
         return F.interpolate(fine, x.shape[-2:], mode="bilinear")
 
 
@@ -75,12 +69,12 @@ class JianPei(Detector):
     first: TwoUNets
 
     def build(self) -> None:
-        side, widths = self.sized((80, (32, 64, 128, 256)), (40, (8, 16, 32)))
-        self.first = TwoUNets(Segmenter(3, side, widths), Segmenter(2, side, self.sized(widths, (8, 16, 32, 64))))
+        options = self.sized((80, (32, 64, 128, 256), True), (32, (16, 32, 48), False))
+        self.first = TwoUNets(Segmenter(3, *options), Segmenter(2, *options))
         w, depth = self.sized((32, 3), (16, 1))
         body = stages((w, w, 2 * w, 4 * w), lambda a, b: residuals(a, b, depth))
         net = nn.Sequential(conv(1, w, stride=2), body, dense(1))
-        self.resnet = Judge(Box(*self.sized((40, 0.8), (32, 1))), net)
+        self.resnet = Judge(Box(*self.sized((40, 0.8), (24, 4 / 3))), net)
 
     def learn(self, trainer: Trainer) -> None:
         self.first.volumetric.learn(trainer)

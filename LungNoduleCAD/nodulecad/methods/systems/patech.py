@@ -42,7 +42,9 @@ class Middles(nn.Module):
         self.unet = unet
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.cat([middle(level, (2, 2, 2)).mean((2, 3, 4)) for level in self.unet.levels(x)], 1)
+        return torch.cat(
+            [middle(level, [2 + level.shape[-1] % 2] * 3).mean((2, 3, 4)) for level in self.unet.levels(x)], 1
+        )
 
 
 def focal_loss(out: Tensor, truth: Tensor) -> Tensor:
@@ -60,14 +62,14 @@ class PAtech(Detector):
     first: Pyramid
 
     def build(self) -> None:
-        self.first = Pyramid(*self.sized((128, (32, 64, 128), 3), (40, (16, 32, 64), 1)))
+        self.first = Pyramid(*self.sized((128, (32, 64, 128), 3), (32, (16, 32, 48), 1)))
         three = stages(self.sized((1, 32, 64, 128), (1, 8, 24, 48)), lambda a, b: convs(a, b, b), dropout=0.05)
         net = nn.Sequential(three, nn.AdaptiveAvgPool3d(2), dense(*self.sized((512, 256), (64, 64)), 1, dropout=0.2))
-        large, small = self.sized(((36, 48, 48), (20, 36, 36)), ((24, 32, 32), (16, 24, 24)))
-        mm = self.sized((1, 0.7, 0.7), (1.2, 1, 1))
+        large, small = self.sized(((36, 48, 48), (20, 36, 36)), ((18, 24, 24), (12, 18, 18)))
+        mm = self.sized((1, 0.7, 0.7), (1.5, 1.2, 1.2))
         self.wide, self.cnn = Judge(Box(large, mm), net), Judge(Box(small, mm), net)
         self.tuned = Middles(copy.deepcopy(self.first.unet))
-        self.unet = Judge(Box(32), nn.Sequential(self.tuned, dense(64, 1)), focal_loss)
+        self.unet = Judge(Box(self.sized(32, 24)), nn.Sequential(self.tuned, dense(64, 1)), focal_loss)
 
     def learn(self, trainer: Trainer) -> None:
         self.first.learn(trainer)
