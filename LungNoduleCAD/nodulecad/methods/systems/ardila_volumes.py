@@ -26,9 +26,12 @@ type Rng = np.random.Generator | None
 
 
 def inception_3d(widths: Sequence[int]) -> nn.Sequential:
-    """A strided convolution, then a pooling and an Inception module to each further width."""
-    modules = (nn.Sequential(nn.MaxPool3d(2), inception(*pair, dims=3)) for pair in pairwise(widths))
-    return nn.Sequential(conv(1, widths[0], stride=2), *modules)
+    """A strided convolution, then an Inception module to each further width.
+
+    All but the last follow a pooling. On a map smaller than a kernel, the CPU's bfloat16 gradients are wrong.
+    """
+    *pooled, last = (inception(*pair, dims=3) for pair in pairwise(widths))
+    return nn.Sequential(conv(1, widths[0], stride=2), *(nn.Sequential(nn.MaxPool3d(2), m) for m in pooled), last)
 
 
 class FullVolume(BagJudge):
