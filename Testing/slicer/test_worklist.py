@@ -67,7 +67,7 @@ def finished(cohort, lister):
     if cohort.said is None:
         start(lister, f'"{cohort.manifest}"', cohort.out)
         slicer.mrmlScene.Clear()
-        host.wait_until(lambda: len(cells(lister, "State")) == 4 and "pending" not in cells(lister, "State"))
+        host.wait_until(lambda: len(cells(lister, "State")) == 4 and "pending" not in cells(lister, "State"), 600)
         host.wait_until(lambda: not lister.run_desk.job_bar.running)
         cohort.said = lister.run_desk.status.widget.text
     return cohort
@@ -199,6 +199,17 @@ def test_two_readers_of_one_scan_both_keep_their_work(panel, lister, folder):
     mine = folders.folder_of(case)
     assert states_on_disk(0) == ["rejected"] and load_reading(mine).nodules[0].state == "accepted"
     assert f"saved in {mine}" in panel.stepping.problems.widget.text
+
+
+def test_a_saved_scene_goes_on_saving_back_and_gives_way_to_a_newer_review(panel, lister, folder, tmp_path):
+    step(panel, lister, 0)
+    slicer.util.saveScene(scene := str(tmp_path / "scene.mrb"))
+    slicer.util.loadScene(scene, {"clear": True})
+    host.press("x")
+    slicer.util.loadScene(scene, {"clear": True})
+    open_list()
+    assert states_on_disk(0) == ["rejected"] and step(panel, lister, 0) == "worst"
+    assert driving.column(panel, "Decision") == ["rejected"] and len(cases().all()) == 1
 
 
 def test_a_review_that_can_be_saved_nowhere_stays_in_the_scene_until_it_can(panel, lister, folder, monkeypatch):

@@ -45,7 +45,7 @@ class _Listing:
 
     def _list_later(self) -> None:
         pause_ms = LIST_MS + 10 * len(worklist().entries)  # a long list takes a while to take in
-        qt.QTimer.singleShot(pause_ms, lambda: self._job.running and self._list())
+        qt.QTimer.singleShot(pause_ms, lambda: self._list() if self._job.running else None)
 
     def _list(self) -> None:
         if worklist().folder not in self._followed:

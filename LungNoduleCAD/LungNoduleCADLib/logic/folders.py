@@ -41,11 +41,16 @@ def batch_of(case: Case) -> Path | None:
     return Path(batch) if (batch := case.record.note("batch")) else None
 
 
+def changed_elsewhere(case: Case, folder: Path) -> bool:
+    """Whether the folder's reading is not the one that this case opened or last saved."""
+    return _digest(folder) != (case.record.note("saved") or None)
+
+
 def holds_other_work(case: Case, folder: Path) -> bool:
     """Whether saving would replace anything but the reading that this case opened or last saved."""
     check_folder(folder, overwrite=True)
     try:
-        check_folder(folder, overwrite=_digest(folder) == (case.record.note("saved") or None))
+        check_folder(folder, overwrite=not changed_elsewhere(case, folder))
     except InputError:
         return True
     return False

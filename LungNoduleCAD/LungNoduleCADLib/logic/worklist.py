@@ -58,7 +58,7 @@ class Worklist:
         self._update_open_entry()
         self.index = index % len(self.entries)  # even if it will not open, so that `next` goes past it
         self.notify()
-        if case := _case_of(entry):
+        if (case := _case_of(entry)) and not folders.changed_elsewhere(case, entry.folder):
             return Job.of(case).then(self._show)
         return folders.open_reading(entry.folder, batch=entry.batch).then(self._show)
 
@@ -135,7 +135,8 @@ class Worklist:
 
 
 def _case_of(entry: Entry) -> Case | None:
-    return next((case for case in cases().all() if folders.folder_of(case) == entry.folder and case.fits_volume), None)
+    newest_first = reversed(cases().all())
+    return next((case for case in newest_first if folders.folder_of(case) == entry.folder and case.fits_volume), None)
 
 
 @cache

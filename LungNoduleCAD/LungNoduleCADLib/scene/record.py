@@ -10,6 +10,7 @@ import slicer
 from LungNoduleCADLib.scene.frame import Frame, Node, same_places
 from nodulecad import store
 from nodulecad.errors import InputError
+from nodulecad.plain import from_plain, to_plain
 from nodulecad.reading import Nodule, Reading
 
 _CLASS, _MARK = "vtkMRMLScriptedModuleNode", "LungNoduleCAD.Reading"
@@ -23,7 +24,7 @@ def record_nodes() -> list[Node]:
 def _json(part: Reading | Nodule) -> str:
     if isinstance(part, Reading):
         return store.to_json(part)
-    store.from_plain(Nodule, plain := store.to_plain(part))  # what will not load must never replace what does
+    from_plain(Nodule, plain := to_plain(part))  # what will not load must never replace what does
     return json.dumps(plain)
 
 
