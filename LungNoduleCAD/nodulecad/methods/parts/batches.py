@@ -11,7 +11,7 @@ from nodulecad.methods.parts.spots import Spot
 
 
 def some[T](among: Sequence[T], count: int, rng: np.random.Generator) -> list[T]:
-    return [among[row] for row in rng.integers(len(among), size=count)]
+    return [among[row] for row in rng.integers(len(among), size=count).tolist()]
 
 
 def patches(

@@ -61,7 +61,7 @@ class FullVolume(BagJudge):
     def _cubes(self, bag: Bag, rng: Rng) -> Tensor:
         side = self.side // 4
         tiles, look = torch.full((8, side, side, side), -1000.0), Box(side, _TILE_MM / side)
-        for tile, spot in zip(rng.permutation(8) if rng else range(8), bag.spots, strict=False):
+        for tile, spot in zip(rng.permutation(8).tolist() if rng else range(8), bag.spots, strict=False):
             tiles[tile] = look(spot, level_turn(rng) if rng else UPRIGHT)[0]
         return tiles.unflatten(0, (2, 2, 2)).permute(0, 3, 1, 4, 2, 5).reshape([2 * side] * 3)
 

@@ -1,6 +1,7 @@
 """[41] Xie et al., Fuse-TSD: texture, shape and deep features, each with boosted small nets, fused by accuracy."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -83,7 +84,7 @@ class FuseTsd(NetRating):
 
     def build(self) -> None:
         widths = self.sized((1, 32, 32, 64), (1, 16, 16, 32))
-        layers = (nn.Sequential(conv(*widths[n : n + 2], 5, dims=2), nn.AvgPool2d(3, 2, 1)) for n in range(3))
+        layers = (nn.Sequential(conv(*pair, 5, dims=2), nn.AvgPool2d(3, 2, 1)) for pair in pairwise(widths))
         dcnn = nn.Sequential(*layers, dense(_DEEP), nn.ReLU())
         self.judge = Judge(CutOut(32, 45), WithFeatures(dcnn, _DEEP, dropout=0.5))
         self.ensembles = nn.ModuleList(map(BoostedNets, (TEXTURES, HARMONICS, _DEEP)))
