@@ -348,3 +348,14 @@ def test_deeplab_pools_at_several_rates_and_over_the_whole_picture():
     aspp, x = built("deeplab").first.aspp, torch.rand(1, 256, 15, 15)
     atrous = [reach(branch, x, lambda out: out[..., 7, 7]).any(0)[7].nonzero().ravel().tolist() for branch in aspp[0]]
     assert atrous == [[7], [6, 7, 8], [5, 7, 9], [4, 7, 10], [*range(15)]]
+
+
+@pytest.mark.parametrize(("depth", "options"), [(2, {}), (4, {"dilation": 2}), (3, {"kernel": 5})])
+def test_a_shallow_maps_gradient_is_right_in_bfloat16(depth, options):
+    layer, x, gradients = layers.conv(48, 48, **options)[0], torch.randn(4, 48, depth, 5, 5), []
+    for low in False, True:
+        with torch.autocast("cpu", torch.bfloat16, enabled=low):
+            out = layer(x.contiguous(memory_format=torch.channels_last_3d))
+        gradients += torch.autograd.grad(out.float().square().sum(), layer.weight)
+    assert (gradients[0] - gradients[1]).norm() < 0.03 * gradients[0].norm()
+    assert torch.allclose(layer(x), nn.Conv3d.forward(layer, x), atol=1e-4)

@@ -61,6 +61,10 @@ def fit(net: nn.Module, task: Task, schedule: Schedule, checkpoint: Path, progre
         nn.utils.clip_grad_norm_(net.parameters(), 5)
         optimiser.step()
         losses.append(loss.item())
+        if not math.isfinite(losses[-1]):
+            raise InputError(
+                f"The loss is {losses[-1]} at step {step + 1}. Train again with a lower rate or another seed."
+            )
         if len(losses) % _CHECKPOINT_STEPS == 0 or len(losses) == schedule.steps:
             state = {name: part.state_dict() for name, part in parts.items()}
             _save(checkpoint, state | {"run": run, "losses": losses, "memory": getattr(task, "memory", {})})

@@ -70,7 +70,7 @@ class Judge(nn.Module):
         jitter: float | tuple[float, float, float] = 1.0,
         turn: Callable[[np.random.Generator], np.ndarray] = level_turn,
         positive_share: float = 0.5,
-        rate: float = 3e-3,
+        rate: float = 1e-3,
         share: float = 1,
     ) -> None:
         """`jitter` is the standard deviation, in mm, of each patch's distance from its spot."""

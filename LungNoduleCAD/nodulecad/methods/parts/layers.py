@@ -8,15 +8,27 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from nodulecad.nets.runtime import fast_bfloat16
 
 type MakeBlock = Callable[[int, int], nn.Module]  # from the channels in and out
 
 
+class Conv3d(nn.Conv3d):
+    """Pads a shallow map itself. Left to oneDNN in bfloat16, the weights' gradient comes out wrong, or not finite."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        depth, *rest = map(int, self.padding)
+        if input.shape[2] > 2 * depth:
+            return super().forward(input)
+        padded = F.pad(input, (0, 0, 0, 0, depth, depth))
+        return F.conv3d(padded, self.weight, self.bias, self.stride, (0, *rest), self.dilation, self.groups)
+
+
 def layer(kind: str, dims: int, *sizes: Any, **options: Any) -> nn.Module:
     """Such as `layer("MaxPool", 3, 2)`."""
-    return getattr(nn, f"{kind}{dims}d")(*sizes, **options)
+    return (Conv3d if (kind, dims) == ("Conv", 3) else getattr(nn, f"{kind}{dims}d"))(*sizes, **options)
 
 
 def conv(
@@ -47,7 +59,7 @@ def stages(widths: Sequence[int], block: MakeBlock, *, dims: int = 3, dropout: f
 
 def dense(*widths: int, dropout: float = 0, act: Callable[[], nn.Module] = nn.ReLU) -> nn.Sequential:
     """Flattens, then fully connected layers of these widths. The last has no activation."""
-    hidden = ((nn.LazyLinear(width), act(), nn.Dropout(dropout)) for width in widths[:-1])
+    hidden = ((nn.LazyLinear(width), nn.BatchNorm1d(width), act(), nn.Dropout(dropout)) for width in widths[:-1])
     return nn.Sequential(nn.Flatten(), *chain.from_iterable(hidden), nn.LazyLinear(widths[-1]))
 
 

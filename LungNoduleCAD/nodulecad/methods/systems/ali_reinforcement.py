@@ -48,4 +48,4 @@ class SlabAgent(SlabMethod):
         self.use(Judge(Box((10, side, side)), net, q_learning), side)
 
     def learn(self, trainer: Trainer) -> None:
-        self.agent.learn(trainer, *self.slabs(trainer.cases, trainer.rng, 20), jitter=0)
+        self.agent.learn(trainer, *self.slabs(trainer.cases, trainer.rng, 20), jitter=0, rate=2e-3)

@@ -9,6 +9,7 @@ from nodulecad.methods.parts.layers import Branches, conv, convs, dense, mask_ne
 from nodulecad.methods.parts.looks import Box
 from nodulecad.methods.parts.sweep import MaskSweep
 from nodulecad.methods.tasks.detection import TwoStage
+from nodulecad.methods.trainer import Trainer
 
 
 class Segmenter(MaskSweep):
@@ -51,7 +52,16 @@ class UNetInception(TwoStage):
         unet = mask_net(self.sized((32, 64, 128, 256), (16, 32, 48)), 3, fine=self.size == "paper")
         self.first = Segmenter(*self.sized((64, 32), (32, 22)), unet)
         w, depth = self.sized((48, 3), (16, 1))
-        layers: list[nn.Module] = [conv(1, w, act=nn.SELU, stride=2)]
-        for width in w, 2 * w:
-            layers += [*(InceptionResidual(width) for _ in range(depth)), conv(width, 2 * width, stride=2, act=nn.SELU)]
-        self.second = Judge(Box(self.sized(36, 24)), nn.Sequential(*layers, nn.AlphaDropout(0.1), dense(1)))
+        first, second = (nn.Sequential(*(InceptionResidual(width) for _ in range(depth))) for width in (w, 2 * w))
+        layers = conv(1, w, 4, act=nn.SELU, stride=2, padding=1), first, conv(w, 2 * w, act=nn.SELU), nn.MaxPool3d(2)
+        pooled = (
+            second,
+            conv(2 * w, 4 * w, act=nn.SELU),
+            nn.AdaptiveMaxPool3d(1),
+            nn.AlphaDropout(self.sized(0.1, 0.01)),
+        )
+        self.second = Judge(Box(self.sized(36, 24)), nn.Sequential(*layers, *pooled, dense(1)))
+
+    def learn(self, trainer: Trainer) -> None:
+        self.first.learn(trainer)
+        self.second.learn(trainer, trainer.cases.nodules, self.first.settle(trainer), rate=3e-3)

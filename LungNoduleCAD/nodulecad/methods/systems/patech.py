@@ -75,9 +75,9 @@ class PAtech(Detector):
         self.first.learn(trainer)
         nodules, false = trainer.cases.nodules, self.first.settle(trainer)
         self.wide.learn(trainer, nodules, false, share=0.6)
-        self.cnn.learn(trainer, nodules, false, share=0.4, rate=1e-3)  # the same net, fine-tuned on smaller patches
+        self.cnn.learn(trainer, nodules, false, share=0.4, rate=5e-4)  # the same net, fine-tuned on smaller patches
         self.tuned.unet.load_state_dict(self.first.unet.state_dict())
-        self.unet.learn(trainer, nodules, false, rate=1e-3)
+        self.unet.learn(trainer, nodules, false)
 
     def judge(self, spots: list[Spot]) -> list[Spot]:
         return scored(spots, fused([self.cnn.logits(spots), self.unet.logits(spots)]))

@@ -1,6 +1,5 @@
 """[42] Xie et al.: three Faster R-CNNs, each with two proposal nets, then three boosted 2D CNNs."""
 
-
 import numpy as np
 from torch import nn
 
@@ -63,7 +62,7 @@ class BoostedCnns(Detector):
             # Each learns from its own third, and from what those before it got wrong in theirs.
             positives, negatives = nodules[third::3] + missed or nodules, false[third::3] + mistaken
             features.fetch()
-            cnn.learn(trainer, positives, negatives, turn=_any_plane, rate=1e-3, share=1 / 3)
+            cnn.learn(trainer, positives, negatives, turn=_any_plane, share=1 / 3)
             missed += [spot for spot, logit in zip(positives, cnn.logits(positives), strict=True) if logit < 0]
             mistaken += [spot for spot, logit in zip(negatives, cnn.logits(negatives), strict=True) if logit > 0]
 

@@ -43,10 +43,10 @@ class Nodule(Detector):
     name = "nodule-dilated"
     reference = 74
     published = "CPM 0.947"
-    differs = "LoG is 3D, at 8 scales. At the reduced size, 1 positive to 3 negatives, not 10, and less dropout."
+    differs = "LoG is 3D, at 8 scales. At the reduced size, 1 positive to 3 negatives, not 10, and no dropout."
 
     def build(self) -> None:
-        w, dropout = self.sized((32, 0.5), (16, 0.05))
+        w, dropout = self.sized((32, 0.5), (16, 0.0))
         self.first = LogFinder()
         layers = [conv(1, w // 2), nn.AvgPool3d(2), conv(w // 2, w), nn.MaxPool3d(2)]
         for inputs in w, 2 * w:
