@@ -29,6 +29,11 @@ class WriteError(OSError):
         return f"Could not write {self.filename}: {self.strerror}. {advice}"
 
 
+def absolute(path: AnyPath) -> Path:
+    # Not resolved: a link's target may lack the suffix, or the data file beside it.
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
 @contextmanager
 def staged(folder: AnyPath) -> Iterator[Path]:
     """Yields an empty folder. Its files and subfolders' files move into `folder` once all are written."""
@@ -84,7 +89,7 @@ def _publish(staging: Path, folder: Path) -> None:
             _prepare(new, target)
     for new, target in moves.items():
         with _naming(target):
-            _replace(new, target)
+            move(new, target)
 
 
 @contextmanager
@@ -103,7 +108,8 @@ def _prepare(new: Path, target: Path) -> None:
             shutil.copymode(target, new)
 
 
-def _replace(new: Path, target: Path) -> None:
+def move(new: Path, target: Path) -> None:
+    """One rename of a file or folder, which waits a moment if another program holds it."""
     for pause in _PAUSES_S:
         try:
             new.replace(target)

@@ -144,6 +144,8 @@ def test_a_bare_list_of_paths_is_a_manifest_and_a_row_without_a_path_fails_alone
     (tmp_path / "a, b.nrrd").touch()
     (tmp_path / "list.txt").write_text("./a, b.nrrd\n\nc.nrrd\n")
     assert outcomes(find(tmp_path / "list.txt")) == {"a, b.nrrd": Status.PENDING, "c.nrrd": Status.PENDING}
+    (tmp_path / "list.txt").write_text("gone.nrrd\n./a, b.nrrd\n")
+    assert list(outcomes(find(tmp_path / "list.txt"))) == ["gone.nrrd", "a, b.nrrd"]
     (tmp_path / "list.csv").write_text('id,path\n1,\n2,"a, b.nrrd"\n')
     blank, scan = find(tmp_path / "list.csv")
     assert (blank.label, blank.reason[:34], scan.reason) == ("1", "Line 2 of the manifest has no path", "")
@@ -158,6 +160,7 @@ def test_a_bare_list_of_paths_is_a_manifest_and_a_row_without_a_path_fails_alone
     ],
 )
 def test_an_unusable_manifest_is_refused(tmp_path, text, message):
+    (tmp_path / "a.nrrd").touch()
     (tmp_path / "list.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         requests_in([tmp_path / "list.csv"])

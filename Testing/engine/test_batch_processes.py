@@ -109,5 +109,5 @@ def test_a_scheduler_that_does_not_answer_or_a_missing_dask_is_named(monkeypatch
         with pytest.raises(InputError, match="No Dask scheduler answers"):
             ClusterPool(address)
         monkeypatch.setitem(sys.modules, "distributed", None)
-        with pytest.raises(InputError, match=r"nodulecad\[cluster\]"):
+        with pytest.raises(InputError, match=r"dask\[distributed\]"):
             ClusterPool(address)

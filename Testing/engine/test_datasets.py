@@ -7,9 +7,12 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 
+from nodulecad import review
+from nodulecad.ct import load_scan
 from nodulecad.datasets import lidc, luna16, read_cases
 from nodulecad.datasets.contours import Contour, consensus, outlines
 from nodulecad.errors import InputError
+from nodulecad.store import save_reading
 from shared_data import shared
 
 IDENTITY = (1, 0, 0, 0, 1, 0, 0, 0, 1)
@@ -181,6 +184,16 @@ def test_a_plain_table_that_would_mislabel_is_refused(own, rows, message):
     own.write_text("scan,x_lps_mm,y_lps_mm,z_lps_mm,outline,malignancy,split,patient_id\n" + rows)
     with pytest.raises(InputError, match=message):
         read_cases("table", own)
+
+
+def test_a_readings_labels_are_not_put_on_another_scan_at_its_path(tmp_path):
+    image = write_volume(tmp_path / "scan.nrrd")
+    save_reading(review.start(load_scan(tmp_path / "scan.nrrd").info), tmp_path / "reading")
+    (case,) = read_cases("readings", tmp_path)
+    assert case.scan().image.GetOrigin() == image.GetOrigin()
+    sitk.WriteImage(image + 5, tmp_path / "scan.nrrd")
+    with pytest.raises(InputError, match="same grid, but other voxels"):
+        case.scan()
 
 
 @pytest.mark.parametrize("kind", ["lidc", "luna16", "lungx", "anode09", "dsb2017", "table", "readings", "nlst"])

@@ -19,7 +19,7 @@ class ClusterPool:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("A scheduler needs Dask. Install it with: pip install 'nodulecad[cluster]'") from None
+            raise InputError("A scheduler needs Dask. Install it with: pip install 'dask[distributed]'") from None
         try:
             self._client = Client(address, timeout=_CONNECT_S, set_as_default=False)
         except (OSError, ValueError) as error:

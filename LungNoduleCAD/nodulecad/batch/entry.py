@@ -8,9 +8,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Self
 
-from nodulecad.errors import InputError
-from nodulecad.reading import Reading, worked_on
-from nodulecad.store import READING_FILE, from_json
+from nodulecad.batch.summary import Review, Summary, summarise
+from nodulecad.store import READING_FILE
 
 READINGS = "readings"
 
@@ -20,27 +19,6 @@ class Status(StrEnum):
     DONE = "done"
     FAILED = "failed"
     SKIPPED = "skipped"  # a series that is no CT volume, such as a scout
-
-
-class Review(StrEnum):
-    UNREVIEWED = "unreviewed"
-    STARTED = "started"
-    REVIEWED = "reviewed"  # every mark is accepted or rejected
-    SIGNED = "signed"
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Summary:
-    """What the tables need of a reading, kept so that they can be written without opening every reading again."""
-
-    version: str  # of the file that it was taken from
-    damage: str = ""
-    nodules: int | None = None
-    suspicion: float | None = None
-    largest_mm: float | None = None
-    review: str | None = None
-    warnings: str = ""
-    rows: str = "[]"  # the nodules' rows as JSON, in which a cohort's take a fifth of the memory
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -112,7 +90,7 @@ class Entry:
         version = f"{stat.st_mtime_ns} {stat.st_size}"
         if self.summary and self.summary.version == version and not self.summary.damage:
             return self
-        return replace(self, summary=_summary(self.folder / READING_FILE, version))
+        return replace(self, summary=summarise(self.folder / READING_FILE, version))
 
 
 _NO_RESULT = Summary(version="")
@@ -120,33 +98,3 @@ _NO_RESULT = Summary(version="")
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]
-
-
-def review_of(reading: Reading) -> Review:
-    if not reading.is_draft:
-        return Review.SIGNED
-    if not any(map(worked_on, reading.findings)):
-        return Review.UNREVIEWED
-    return Review.STARTED if reading.unreviewed or reading.marks_hidden else Review.REVIEWED
-
-
-def _summary(file: Path, version: str) -> Summary:
-    from nodulecad.export.tables import nodule_row
-
-    try:
-        reading = from_json(file.read_bytes(), name="Its reading")
-    except InputError as error:
-        return Summary(version=version, damage=str(error))
-    except OSError as error:
-        return Summary(version=version, damage=f"Its reading cannot be opened: {error.strerror}.")
-    review = review_of(reading)
-    nodules = replace(reading, marks_hidden=False).reported  # a reader's unfinished own search is not "0 nodules"
-    return Summary(
-        version=version,
-        nodules=len(nodules),
-        suspicion=max((round(each.suspicion, 3) for each in nodules if each.suspicion is not None), default=None),
-        largest_mm=max((round(each.diameter_mm, 2) for each in nodules), default=None),
-        review=review,
-        warnings=" ".join(reading.warnings),
-        rows=json.dumps([nodule_row(each) for each in nodules]),
-    )

@@ -7,9 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from nodulecad.batch.entry import Entry, Status, Summary
+from nodulecad.batch.entry import Entry, Status
+from nodulecad.batch.summary import Summary
 from nodulecad.errors import InputError
-from nodulecad.files import AnyPath, replacing, write_text
+from nodulecad.files import AnyPath, absolute, replacing, write_text
 
 FORMAT = 1
 SETTINGS = "batch.json"
@@ -19,7 +20,8 @@ _JOURNAL = f"{STATE}/journal.jsonl"
 
 
 def is_batch(folder: AnyPath) -> bool:
-    return Path(folder, STATE).is_dir() and Path(folder, SETTINGS).is_file()
+    batch = absolute(folder)
+    return (batch / STATE).is_dir() and (batch / SETTINGS).is_file()
 
 
 def worklist(folder: AnyPath) -> list[Entry]:
@@ -27,7 +29,7 @@ def worklist(folder: AnyPath) -> list[Entry]:
 
     Writes nothing, and may be called while the batch runs.
     """
-    batch = Path(folder).expanduser().absolute()
+    batch = absolute(folder)
     read_settings(batch)
     return sorted((entry.current() for entry in read_journal(batch).values() if not entry.skip), key=_rank)
 

@@ -1,16 +1,18 @@
 """What the user asked for: paths from the command line, and the rows of manifests."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from nodulecad.errors import InputError
-from nodulecad.files import AnyPath
+from nodulecad.files import AnyPath, absolute
 from nodulecad.tables import Row, read_table
 
 _MANIFESTS = (".csv", ".tsv", ".txt", ".xlsx")
 _PATH = ("path", "file_location", "file_path", "source", "file", "file_name", "folder", "scan")  # the 2nd is TCIA's
+_LIKE_A_PATH = re.compile(r"[/\\.\d]")
 _OPTIONAL = (("series", "series_uid", "series_instance_uid", "series_number"), ("id", "case_id", "case"), "region")
 
 
@@ -42,11 +44,6 @@ def requests_in(inputs: Iterable[AnyPath], series: str | None = None) -> list[Re
     return requests
 
 
-def absolute(path: AnyPath) -> Path:
-    # Not resolved: a link's target may lack the suffix, or the data file beside it.
-    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
-
-
 def _manifest(file: Path, series: str | None) -> list[Request]:
     try:
         rows = read_table(file, [_PATH], _OPTIONAL)
@@ -62,8 +59,11 @@ def _manifest(file: Path, series: str | None) -> list[Request]:
 def _bare_paths(file: Path) -> list[str]:
     """A path a line and no header, as `find` and `dir /b` write it. Empty if the file is anything else."""
     lines = file.read_text("utf-8-sig", "surrogateescape").splitlines() if file.is_file() else []
-    paths = [_beside(file, line) for line in lines if line.strip()]
-    return paths if paths and os.path.exists(paths[0]) else []  # noqa: PTH110
+    lines = [line for line in lines if line.strip()]
+    paths = [_beside(file, line) for line in lines]
+    # A first line that is not there and looks like no path is a header, with a name that we do not know.
+    candidates = paths if lines and _LIKE_A_PATH.search(lines[0]) else paths[:1]
+    return paths if any(map(os.path.exists, candidates)) else []
 
 
 def _request(row: Row, file: Path, series: str | None) -> Request:

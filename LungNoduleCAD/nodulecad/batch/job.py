@@ -12,8 +12,7 @@ from typing import Any
 from nodulecad.batch.entry import Entry
 from nodulecad.batch.survey import Survey, files_of, survey
 from nodulecad.errors import InputError
-from nodulecad.files import WriteError
-from nodulecad.files import _replace as move
+from nodulecad.files import WriteError, move
 from nodulecad.store import READING_FILE, load_reading
 
 _NEVER_REPLACED = "A batch never replaces a reading: move its folder away, and run again."

@@ -1,6 +1,5 @@
 """A batch from start to end: find the scans, read those that are left, and keep the tables up to date."""
 
-import inspect
 import os
 import time
 from collections import Counter
@@ -14,15 +13,16 @@ from nodulecad.batch.claim import claimed, settle
 from nodulecad.batch.cluster import ClusterPool
 from nodulecad.batch.entry import Entry, Status
 from nodulecad.batch.folder import append_to_journal, read_journal
-from nodulecad.batch.inputs import Request, absolute, requests_in
+from nodulecad.batch.inputs import Request, requests_in
 from nodulecad.batch.job import Job
 from nodulecad.batch.local import LocalPool
 from nodulecad.batch.meter import Meter
+from nodulecad.batch.options import check_options, recorded
 from nodulecad.batch.plan import plan
 from nodulecad.batch.pool import Pool, run_tasks
 from nodulecad.batch.tables import refresh_tables
 from nodulecad.errors import InputError
-from nodulecad.files import AnyPath, WriteError
+from nodulecad.files import AnyPath, WriteError, absolute
 from nodulecad.progress import Progress, part, silent
 from nodulecad.settings import DEFAULT_THRESHOLD, CandidateMethod, Device
 
@@ -65,8 +65,8 @@ def run_batch(
     """
     threshold = DEFAULT_THRESHOLD if threshold is None else float(threshold)
     options: dict[str, Any] = {"threshold": threshold, "candidates": candidates, **stages}
-    _check(options, workers, scheduler, timeout_minutes)
-    detection = {name: _named(name, value) for name, value in options.items()}
+    check_options(options, workers, scheduler, timeout_minutes)
+    detection = {name: recorded(name, value) for name, value in options.items()}
     options |= {"device": device, "models": absolute(models) if models else None}
     requests = requests_in(
         [inputs] if isinstance(inputs, str | os.PathLike) else inputs, None if series is None else str(series)
@@ -85,31 +85,6 @@ def run_batch(
         counts = Counter(entry.status for entry in read_journal(batch).values())
     progress(1, "Done")
     return Outcome(done=counts[Status.DONE], failed=counts[Status.FAILED], skipped=counts[Status.SKIPPED], new=new)
-
-
-def _check(options: dict[str, Any], workers: int | None, scheduler: str | None, timeout_minutes: float) -> None:
-    from nodulecad.pipeline import detect
-
-    for name in options.keys() - (inspect.signature(detect).parameters.keys() - {"scan", "region"}):
-        raise InputError(f"A batch has no option {name!r}. Check its spelling; regions go in a manifest's column.")
-    if not 0 <= options["threshold"] <= 1:
-        raise InputError(f"The threshold is {options['threshold']}. Give a probability from 0 to 1.")
-    if workers is not None and scheduler:
-        raise InputError("A scheduler brings its own workers. Give either the scheduler or a number of workers.")
-    if workers is not None and not 1 <= workers <= 1024:
-        raise InputError(f"The number of workers is {workers}. Give 1 to 1024, or leave it out.")
-    if not 0 < timeout_minutes <= 1e5:
-        raise InputError(f"The timeout is {timeout_minutes} minutes. Give more than 0, and at most 100,000.")
-
-
-def _named(name: str, value: Any) -> Any:
-    """An option as batch.json records it."""
-    if not callable(value):
-        return os.fspath(value) if isinstance(value, os.PathLike) else value
-    known = value if hasattr(value, "__qualname__") else type(value)
-    if known.__module__ == "__main__" or "<" in known.__qualname__:
-        raise InputError(f"Workers cannot import {name}={known.__qualname__}. Define it at the top of a module.")
-    return f"{known.__module__}.{known.__qualname__}"
 
 
 def _load_models(pool: Pool, job: Job, progress: Progress) -> str:

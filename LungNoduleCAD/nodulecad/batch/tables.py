@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nodulecad.batch.entry import Entry
 from nodulecad.batch.folder import read_journal, read_settings, write_journal, writing
-from nodulecad.files import AnyPath
+from nodulecad.files import AnyPath, absolute
 from nodulecad.tables import write_table
 
 SCANS, NODULES, SKIPPED = "scans.csv", "nodules.csv", "skipped.csv"
@@ -16,7 +16,7 @@ def refresh_tables(folder: AnyPath) -> None:
     """Brings a batch's tables up to date with its readings, as after a review. Safe while the batch runs."""
     from nodulecad.export.tables import NODULE_COLUMNS
 
-    batch = Path(folder).expanduser().absolute()
+    batch = absolute(folder)
     paths = bool(read_settings(batch).get("paths"))
     keys = ("scan", "id", "series_uid", *(["source"] if paths else []))
 
@@ -29,25 +29,15 @@ def refresh_tables(folder: AnyPath) -> None:
     with writing(batch):
         entries = [entry.current() for entry in read_journal(batch).values()]
         write_journal(batch, entries)
-        scans = (
-            (
-                *key(each),
-                each.status,
-                reason(each),
-                each.nodules,
-                each.suspicion,
-                each.largest_mm,
-                each.review,
-                each.warnings,
-            )
-            for each in entries
-            if not each.skip
-        )
-        write_table(
-            batch / NODULES, (*keys, *NODULE_COLUMNS), ((*key(each), *row) for each in entries for row in each.rows)
-        )
+        nodules = ((*key(each), *row) for each in entries for row in each.rows)
+        scans = ((*key(each), each.status, reason(each), *_results(each)) for each in entries if not each.skip)
+        write_table(batch / NODULES, (*keys, *NODULE_COLUMNS), nodules)
         write_table(batch / SKIPPED, (*keys, "reason"), ((*key(each), reason(each)) for each in entries if each.skip))
         write_table(batch / SCANS, (*keys, "status", "reason", *_RESULTS), scans)
+
+
+def _results(entry: Entry) -> tuple[object, ...]:
+    return entry.nodules, entry.suspicion, entry.largest_mm, entry.review, entry.warnings
 
 
 def _without_paths(entry: Entry) -> str:

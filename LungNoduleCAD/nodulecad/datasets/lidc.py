@@ -18,6 +18,7 @@ from nodulecad.datasets.contours import Contour, outlines
 from nodulecad.datasets.series import Series, find_series, read_each
 from nodulecad.errors import InputError
 from nodulecad.mask import Mask, Point
+from nodulecad.measure.size import as_point, ball_diameter
 from nodulecad.progress import Progress, silent
 
 RATINGS = (
@@ -91,8 +92,8 @@ def _outlined(session: Element, reader: int, image: sitk.Image) -> Iterator[_Ann
         (mask,) = _masks([contours], image)
         voxels = np.argwhere(mask.array())[:, ::-1]
         middle = voxels.mean(axis=0) if len(voxels) else (np.array(mask.size) - 1) / 2
-        center = mask.image().TransformContinuousIndexToPhysicalPoint(middle.tolist())
-        diameter = math.cbrt(6 / math.pi * max(len(voxels), 1) * math.prod(mask.spacing))
+        center = as_point(mask.points(middle))
+        diameter = ball_diameter(max(len(voxels), 1) * math.prod(mask.spacing))
         votes = {name: nodule.findtext(f"{{*}}characteristics/{{*}}{name}", "").strip() for name in RATINGS}
         # An empty element or a 0 stands where a reader gave no rating.
         ratings = {name: int(vote) for name, vote in votes.items() if vote and int(vote)}

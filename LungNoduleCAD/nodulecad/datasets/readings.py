@@ -1,16 +1,26 @@
 """Readings from this product as training cases: what a reader accepted is a nodule, what they rejected is not."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from nodulecad.batch import Review, is_batch, worklist
 from nodulecad.batch.entry import READINGS
-from nodulecad.ct import load_scan, patient_of
+from nodulecad.ct import Scan, load_scan, patient_of, scan_of
 from nodulecad.datasets.case import Case, Finding
 from nodulecad.datasets.series import find_series, name_for
 from nodulecad.errors import InputError
 from nodulecad.reading import Nodule, Reading, State
 from nodulecad.store import READING_FILE, load_reading
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reviewed(Case):
+    reading: Path
+
+    def scan(self) -> Scan:
+        """Refuses another scan at the same path, which the reader's labels would not fit."""
+        return scan_of(load_reading(self.reading))
 
 
 def read(path: Path) -> list[Case]:
@@ -53,7 +63,8 @@ def _case(file: Path) -> Case:
     if scan.path is None or not Path(scan.path).exists():
         where = f"at {scan.path}" if scan.path else "in a file"
         raise InputError(f"The scan of {file} is not {where}. Put it back, or take this reading out of the folder.")
-    return Case(
+    return Reviewed(
+        reading=file,
         name=name_for(file),
         patient_id=_patient_id(reading, Path(scan.path)) or name_for(Path(scan.path)),
         path=Path(scan.path),

@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Any
 
 from nodulecad.errors import InputError
+from nodulecad.plain import from_plain, to_plain
 from nodulecad.reading import Automatic, Measurements, Nodule, NoduleKey, Reading
-from nodulecad.store import from_plain, to_plain
 
 _MOST_SIZE_RATIO = 3  # beyond it, rejecting one mark must not hide the other, wherever it lies
 
