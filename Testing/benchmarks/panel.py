@@ -186,7 +186,7 @@ def reviewing(user, case):
     yield "Add a nodule", timed(lambda: user.add(case, case.frame.to_world(missed.center_lps)))
     yield "Report", timed(lambda: user.report(case, anonymous=True))
     yield "Report with DICOM export", timed(lambda: user.report(case, anonymous=False))
-    assert (folders.folder_of(case) / "seg.dcm").exists()
+    assert (folders.folder_of(case) / "seg.dcm").exists(), _widget("LungNoduleCAD").panel.desk.status.widget.text
 
 
 def reading(user, prior, volume):
