@@ -197,3 +197,13 @@ def test_a_damaged_patient_id_is_refused_without_being_quoted(tmp_path, wrong_ty
         series_in(folder)
     (note,) = write_dicom(reading_of(scan), scan, *(tmp_path / name for name in ("seg", "sr", "calipers")))
     assert note.startswith("No DICOM files were written. A value in the scan's DICOM header is damaged")
+
+
+def test_the_report_names_every_source_frame_of_a_segment(tmp_path):
+    scan = load_scan(write_series(tmp_path / "ct", multiframe=True))
+    write_dicom(reading_of(scan), scan, *(tmp_path / name for name in ("seg", "sr", "calipers")))
+    named = [
+        each.value for each in pydicom.dcmread(tmp_path / "sr").iterall() if each.keyword == "ReferencedFrameNumber"
+    ]
+    # The 40 frames are stored from the last slice to the first; the blocks lie on slices 10 to 13 and 25 to 27.
+    assert sorted(map(sorted, named)) == [[13, 14, 15], [27, 28, 29, 30]]

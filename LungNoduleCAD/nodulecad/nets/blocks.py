@@ -33,7 +33,8 @@ def grown(box: Box, within: Sequence[int]) -> Box:
 
 def cropped(x: Tensor, box: Box, part: Box) -> Tensor:
     """A part of `x`, which holds the values of `box`."""
-    return x[..., *(slice(p.start - b.start, p.stop - b.start) for p, b in zip(part, box, strict=True))]
+    within = [slice(p.start - b.start, p.stop - b.start) for p, b in zip(part, box, strict=True)]
+    return x[..., *within]
 
 
 def conv_in(layers: Any, x: Tensor, box: Box, part: Box) -> Tensor:
