@@ -47,6 +47,13 @@ def by_bag(logits: Tensor, bags: Sequence[Bag]) -> Tensor:
     return nn.utils.rnn.pad_sequence(list(rows), batch_first=True, padding_value=_NO_SPOT)
 
 
+def perceptron(inputs: int) -> nn.Sequential:
+    """A spot's logit for `noisy_or`. It starts low, or every bag of a few spots would start as cancer."""
+    last = nn.Linear(64, 1)
+    nn.init.constant_(last.bias, -2)
+    return nn.Sequential(nn.Linear(inputs, 64), nn.ReLU(), last)
+
+
 def noisy_or(rows: Tensor) -> Tensor:
     """The logit that any in a row is cancer, if each is so independently."""
     surprise = F.softplus(rows).sum(1) + 1e-7

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from nodulecad.methods.parts.anchors import AnchorSweep, anchor_grid, per_anchor
-from nodulecad.methods.parts.bags import Bag, BagJudge, by_bag, noisy_or, spots_in
+from nodulecad.methods.parts.bags import Bag, BagJudge, by_bag, noisy_or, perceptron, spots_in
 from nodulecad.methods.parts.batches import patches
 from nodulecad.methods.parts.features import MeanPool
 from nodulecad.methods.parts.layers import conv, convs, device_of, inception, predictor, residuals
@@ -26,10 +26,7 @@ type Rng = np.random.Generator | None
 
 
 def inception_3d(widths: Sequence[int]) -> nn.Sequential:
-    """A strided convolution, then an Inception module to each further width.
-
-    All but the last follow a pooling. On a map smaller than a kernel, the CPU's bfloat16 gradients are wrong.
-    """
+    """A strided convolution, then an Inception module to each further width. All but the last follow a pooling."""
     *pooled, last = (inception(*pair, dims=3) for pair in pairwise(widths))
     return nn.Sequential(conv(1, widths[0], stride=2), *(nn.Sequential(nn.MaxPool3d(2), m) for m in pooled), last)
 
@@ -87,7 +84,7 @@ class Regions(BagJudge):
     def __init__(self, widths: Sequence[int], look: Box, context: Callable[[list[Bag], Rng], Tensor]) -> None:
         super().__init__()
         self.net, self.look, self.context = inception_3d(widths).append(MeanPool()), look, context
-        self.head = nn.Sequential(nn.Linear(3 * widths[-1] + 1, 64), nn.ReLU(), nn.Linear(64, 1))
+        self.head = perceptron(3 * widths[-1] + 1)
 
     def choose(self, spots: list[Spot], rng: Rng) -> list[Spot]:
         return spots[:_REGIONS]

@@ -9,7 +9,7 @@ from scipy.special import expit
 from torch import Tensor, nn
 
 from nodulecad.methods.parts.anchors import AnchorSweep, anchor_grid, per_anchor
-from nodulecad.methods.parts.bags import Bag, BagJudge, by_bag, noisy_or, spots_in
+from nodulecad.methods.parts.bags import Bag, BagJudge, by_bag, noisy_or, perceptron, spots_in
 from nodulecad.methods.parts.batches import patches
 from nodulecad.methods.parts.layers import UNet, conv, convs, device_of, middle, predictor, residuals
 from nodulecad.methods.parts.looks import Box
@@ -55,7 +55,7 @@ class LeakyNoisyOr(BagJudge):
     def __init__(self, net: NNet, side: int) -> None:
         super().__init__()
         self.net, self.look, self.leak = net, Box(side), nn.Parameter(torch.tensor(-3.0))
-        self.perceptron = nn.Sequential(nn.Linear(net.width, 64), nn.ReLU(), nn.Linear(64, 1))
+        self.perceptron = perceptron(net.width)
 
     def choose(self, spots: list[Spot], rng: np.random.Generator | None) -> list[Spot]:
         """The top five; in training, five drawn in proportion to their confidence."""
