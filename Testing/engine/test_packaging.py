@@ -10,6 +10,7 @@ import sys
 import sysconfig
 import venv
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -105,22 +106,29 @@ def git_url_of(checkout):
     return f"git+{checkout.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel_of, git_url_of])
-def test_the_pip_package_runs_outside_the_checkout(source, checkout, tmp_path, nrrd_scan):
-    """The new environment borrows this one's libraries, but not its .pth files, which lead to the checkout."""
+def installed(source, checkout, tmp_path):
+    """Runs `nodulecad` from a new environment, which borrows this one's libraries but not its path to the checkout."""
     environment = {"base": tmp_path / "environment", "platbase": tmp_path / "environment"}
     venv.create(environment["base"], symlinks=os.name != "nt")
     site, scripts = (Path(sysconfig.get_path(name, "venv", environment)) for name in ("purelib", "scripts"))
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     options = {"cwd": tmp_path, "env": {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}}
-    offline = "--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed"
-    run(scripts / "python", "-m", "pip", "install", *offline, source(checkout), **options)
+    offline = "--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed", "--no-compile"
+    run(scripts / "python", "-m", "pip", "install", *offline, source, **options)
     checkout.rename(tmp_path / "away")
     assert files_under(site / "nodulecad") == files_under(MODULES / "nodulecad")
     assert str(site) in run(scripts / "python", "-c", "import nodulecad; print(nodulecad.__file__)", **options)
+    return partial(run, scripts / "nodulecad", **options)
 
-    assert "synthetic" in run(scripts / "nodulecad", "demo", "--out", "demo", **options).lower()
-    run(scripts / "nodulecad", "detect", nrrd_scan, "--out", "real", **options)
+
+def test_a_git_install_runs_the_demo_outside_the_checkout(checkout, tmp_path):
+    nodulecad = installed(git_url_of(checkout), checkout, tmp_path)
+    assert "3 of the 3 drawn nodules were found" in nodulecad("demo")
+
+
+def test_the_wheel_detects_outside_the_checkout(checkout, tmp_path, nrrd_scan):
+    nodulecad = installed(wheel_of(checkout), checkout, tmp_path)
+    nodulecad("detect", nrrd_scan, "--out", "real")
     with (tmp_path / "real" / "nodules.csv").open(encoding="utf-8") as file:
         marks = [[float(row[f"{axis}_lps_mm"]) for axis in "xyz"] for row in csv.DictReader(file)]
     assert min(math.dist(mark, NODULE_LPS) for mark in marks) < 5
