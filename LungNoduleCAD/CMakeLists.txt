@@ -1,6 +1,7 @@
 # A file that is not listed is not shipped. packaging/refresh.py rewrites the three lists from the tree.
 set(MODULE_NAMES
   LungNoduleCAD
+  NoduleBatch
   NoduleFollowUp
   )
 
@@ -8,15 +9,18 @@ set(SHARED_SCRIPTS
   LungNoduleCADLib/__init__.py
   LungNoduleCADLib/install/__init__.py
   LungNoduleCADLib/install/child.py
+  LungNoduleCADLib/install/dialog.py
   LungNoduleCADLib/install/errors.py
   LungNoduleCADLib/install/first_run.py
   LungNoduleCADLib/install/packages.py
   LungNoduleCADLib/install/process.py
   LungNoduleCADLib/install/python.py
   LungNoduleCADLib/install/requirements.py
+  LungNoduleCADLib/install/setting.py
   LungNoduleCADLib/install/torch_builds.py
-  LungNoduleCADLib/install/widgets.py
   LungNoduleCADLib/logic/__init__.py
+  LungNoduleCADLib/logic/autosave.py
+  LungNoduleCADLib/logic/batch.py
   LungNoduleCADLib/logic/case.py
   LungNoduleCADLib/logic/detection.py
   LungNoduleCADLib/logic/folders.py
@@ -25,29 +29,39 @@ set(SHARED_SCRIPTS
   LungNoduleCADLib/logic/process.py
   LungNoduleCADLib/logic/registry.py
   LungNoduleCADLib/logic/samples.py
+  LungNoduleCADLib/logic/self_tests.py
   LungNoduleCADLib/logic/stages.py
   LungNoduleCADLib/logic/worker.py
+  LungNoduleCADLib/logic/worklist.py
+  LungNoduleCADLib/module.py
   LungNoduleCADLib/panels/__init__.py
   LungNoduleCADLib/panels/adding.py
   LungNoduleCADLib/panels/advanced.py
+  LungNoduleCADLib/panels/batch.py
+  LungNoduleCADLib/panels/batch_list.py
   LungNoduleCADLib/panels/desk.py
   LungNoduleCADLib/panels/exam.py
   LungNoduleCADLib/panels/files.py
   LungNoduleCADLib/panels/followup.py
   LungNoduleCADLib/panels/followup_pairs.py
+  LungNoduleCADLib/panels/job_bar.py
+  LungNoduleCADLib/panels/keys.py
   LungNoduleCADLib/panels/main.py
   LungNoduleCADLib/panels/marks.py
   LungNoduleCADLib/panels/nodule.py
   LungNoduleCADLib/panels/report.py
+  LungNoduleCADLib/panels/stepping.py
   LungNoduleCADLib/panels/study.py
   LungNoduleCADLib/panels/viewing.py
   LungNoduleCADLib/panels/widgets.py
   LungNoduleCADLib/panels/wording.py
   LungNoduleCADLib/scene/__init__.py
+  LungNoduleCADLib/scene/backlog.py
   LungNoduleCADLib/scene/editor.py
   LungNoduleCADLib/scene/focus.py
   LungNoduleCADLib/scene/followup.py
   LungNoduleCADLib/scene/frame.py
+  LungNoduleCADLib/scene/helpers.py
   LungNoduleCADLib/scene/labelmaps.py
   LungNoduleCADLib/scene/lobes.py
   LungNoduleCADLib/scene/lungs.py
@@ -57,11 +71,30 @@ set(SHARED_SCRIPTS
   LungNoduleCADLib/scene/points.py
   LungNoduleCADLib/scene/record.py
   LungNoduleCADLib/scene/region.py
+  LungNoduleCADLib/scene/segments.py
   LungNoduleCADLib/scene/style.py
   LungNoduleCADLib/scene/views.py
   LungNoduleCADLib/scene/volumes.py
+  LungNoduleCADLib/timers.py
   nodulecad/__init__.py
   nodulecad/__main__.py
+  nodulecad/batch/__init__.py
+  nodulecad/batch/claim.py
+  nodulecad/batch/cluster.py
+  nodulecad/batch/discover.py
+  nodulecad/batch/entry.py
+  nodulecad/batch/folder.py
+  nodulecad/batch/inputs.py
+  nodulecad/batch/job.py
+  nodulecad/batch/local.py
+  nodulecad/batch/meter.py
+  nodulecad/batch/options.py
+  nodulecad/batch/plan.py
+  nodulecad/batch/pool.py
+  nodulecad/batch/run.py
+  nodulecad/batch/summary.py
+  nodulecad/batch/survey.py
+  nodulecad/batch/tables.py
   nodulecad/candidates/__init__.py
   nodulecad/candidates/log.py
   nodulecad/candidates/merge.py
@@ -70,12 +103,17 @@ set(SHARED_SCRIPTS
   nodulecad/classify/__init__.py
   nodulecad/classify/cnn.py
   nodulecad/cli/__init__.py
+  nodulecad/cli/batch.py
+  nodulecad/cli/benchmark.py
   nodulecad/cli/compare.py
   nodulecad/cli/demo.py
   nodulecad/cli/detect.py
   nodulecad/cli/evaluate.py
+  nodulecad/cli/methods.py
   nodulecad/cli/prepare.py
   nodulecad/cli/report.py
+  nodulecad/cli/risk.py
+  nodulecad/cli/summary.py
   nodulecad/cli/terminal.py
   nodulecad/cli/train.py
   nodulecad/cli/validate.py
@@ -121,7 +159,9 @@ set(SHARED_SCRIPTS
   nodulecad/evaluation/validation_description.py
   nodulecad/evaluation/validation_detection.py
   nodulecad/export/__init__.py
+  nodulecad/export/dates.py
   nodulecad/export/dicom/__init__.py
+  nodulecad/export/dicom/document.py
   nodulecad/export/dicom/seg.py
   nodulecad/export/dicom/source.py
   nodulecad/export/dicom/sr.py
@@ -142,7 +182,6 @@ set(SHARED_SCRIPTS
   nodulecad/followup/looking.py
   nodulecad/followup/matching.py
   nodulecad/followup/pairing.py
-  nodulecad/followup/phantom.py
   nodulecad/followup/register.py
   nodulecad/followup/run.py
   nodulecad/followup/saving.py
@@ -170,9 +209,83 @@ set(SHARED_SCRIPTS
   nodulecad/measure/axes.py
   nodulecad/measure/calipers.py
   nodulecad/measure/grid.py
+  nodulecad/measure/lobes.py
   nodulecad/measure/site.py
   nodulecad/measure/size.py
   nodulecad/measure/solid.py
+  nodulecad/methods/__init__.py
+  nodulecad/methods/base.py
+  nodulecad/methods/benchmark.py
+  nodulecad/methods/catalogue.py
+  nodulecad/methods/parts/__init__.py
+  nodulecad/methods/parts/anchors.py
+  nodulecad/methods/parts/backbone.py
+  nodulecad/methods/parts/bags.py
+  nodulecad/methods/parts/batches.py
+  nodulecad/methods/parts/cases.py
+  nodulecad/methods/parts/derivatives.py
+  nodulecad/methods/parts/descriptors.py
+  nodulecad/methods/parts/faster_rcnn.py
+  nodulecad/methods/parts/features.py
+  nodulecad/methods/parts/finder.py
+  nodulecad/methods/parts/fitted.py
+  nodulecad/methods/parts/judge.py
+  nodulecad/methods/parts/layers.py
+  nodulecad/methods/parts/looks.py
+  nodulecad/methods/parts/outlined.py
+  nodulecad/methods/parts/rays.py
+  nodulecad/methods/parts/sliding.py
+  nodulecad/methods/parts/spots.py
+  nodulecad/methods/parts/sweep.py
+  nodulecad/methods/parts/unsupervised.py
+  nodulecad/methods/results.py
+  nodulecad/methods/run.py
+  nodulecad/methods/saving.py
+  nodulecad/methods/systems/__init__.py
+  nodulecad/methods/systems/ali_reinforcement.py
+  nodulecad/methods/systems/anirudh_weak.py
+  nodulecad/methods/systems/ardila_volumes.py
+  nodulecad/methods/systems/bronmans_voxels.py
+  nodulecad/methods/systems/deeplab.py
+  nodulecad/methods/systems/deeplung.py
+  nodulecad/methods/systems/deeplung_rater.py
+  nodulecad/methods/systems/detection_baselines.py
+  nodulecad/methods/systems/detectnet.py
+  nodulecad/methods/systems/ding_deconvolution.py
+  nodulecad/methods/systems/dou_contexts.py
+  nodulecad/methods/systems/dou_hybrid.py
+  nodulecad/methods/systems/efficientnet.py
+  nodulecad/methods/systems/fonova.py
+  nodulecad/methods/systems/ginneken_transfer.py
+  nodulecad/methods/systems/golan_voting.py
+  nodulecad/methods/systems/gruetzemacher_inception.py
+  nodulecad/methods/systems/hamidian_fcn.py
+  nodulecad/methods/systems/hua_belief.py
+  nodulecad/methods/systems/huang_aligned.py
+  nodulecad/methods/systems/huang_unsharp.py
+  nodulecad/methods/systems/jenuwine_sliding.py
+  nodulecad/methods/systems/jianpei.py
+  nodulecad/methods/systems/kumar_autoencoder.py
+  nodulecad/methods/systems/liao_noisy_or.py
+  nodulecad/methods/systems/multiscale_autoencoder.py
+  nodulecad/methods/systems/nasrullah_mixnet.py
+  nodulecad/methods/systems/patech.py
+  nodulecad/methods/systems/rating_baselines.py
+  nodulecad/methods/systems/setio_multiview.py
+  nodulecad/methods/systems/shen_multicrop.py
+  nodulecad/methods/systems/sun_three.py
+  nodulecad/methods/systems/trajanovski_instances.py
+  nodulecad/methods/systems/xie_boosted.py
+  nodulecad/methods/systems/xie_fuse.py
+  nodulecad/methods/systems/yan_slices.py
+  nodulecad/methods/systems/zhang_nodule.py
+  nodulecad/methods/tasks/__init__.py
+  nodulecad/methods/tasks/detection.py
+  nodulecad/methods/tasks/outline.py
+  nodulecad/methods/tasks/patient.py
+  nodulecad/methods/tasks/rating.py
+  nodulecad/methods/tasks/slabs.py
+  nodulecad/methods/trainer.py
   nodulecad/nets/__init__.py
   nodulecad/nets/blocks.py
   nodulecad/nets/centre.py
@@ -182,9 +295,11 @@ set(SHARED_SCRIPTS
   nodulecad/nets/weights.py
   nodulecad/phantom.py
   nodulecad/pipeline.py
+  nodulecad/plain.py
   nodulecad/progress.py
   nodulecad/reading.py
   nodulecad/remote/__init__.py
+  nodulecad/remote/batch.py
   nodulecad/remote/dicom.py
   nodulecad/remote/folders.py
   nodulecad/remote/server.py
@@ -217,6 +332,7 @@ set(SHARED_SCRIPTS
 set(SHARED_RESOURCES
   LungNoduleCADLib/install/requirements.txt
   Resources/Icons/LungNoduleCAD.png
+  Resources/Icons/NoduleBatch.png
   Resources/Icons/NoduleFollowUp.png
   nodulecad/datasets/model_labelled.csv
   nodulecad/export/report.html.jinja

@@ -31,7 +31,12 @@ def test_it_learns_and_a_saved_copy_agrees(name, tiny, tmp_path):
     method, trainer = kind().placed(CPU).eval(), Hurried(tiny[0], tmp_path, STEPS)
     method.learn(trainer)
     score = method.validate(tiny[1], silent)
-    print("GAINS", name, np.round(trainer.gains, 2), round(score.estimate.value, 2), np.round(score.curve, 1))
+    if trainer.gains:  # a boosted learner may gain nothing, on the examples that the others got wrong
+        assert np.mean(trainer.gains) < 0.8
+    if name == "log-alone":  # it prefers the specks, so a finder's own ranking cannot pass for learning
+        assert score.estimate.value < 0.3
+    else:
+        assert score.estimate.value > (0.3 if score.measure == "CPM" else 0.7)
     copy = load_method(save_method(method, tmp_path, {}), CPU)
     fitted = copy.logistic.tolist()
     assert copy.validate(tiny[1], silent) == score

@@ -30,11 +30,11 @@ def run(*words):
 
 @pytest.fixture(scope="module")
 def pack(tiny, tmp_path_factory):
-    """The drawn problem as `prepare` would leave it, were its scans chests."""
+    """The drawn problem, were its scans chests. They are stored as in 0.1.0, without outcome or date."""
     folder = shutil.copytree(tiny[0][0].path.parents[1], tmp_path_factory.mktemp("methods") / "pack")
     for path in folder.glob("*/scan-*.npz"):
         with np.load(path) as fields:
-            whole = dict(fields) | {"whole": True}
+            whole = {key: fields[key] for key in fields if key not in ("cancer", "date")} | {"whole": True}
         np.savez(path, **whole)
     return folder
 

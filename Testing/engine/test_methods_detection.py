@@ -204,7 +204,7 @@ def test_46_and_58_filters_prefer_a_ball_to_a_vessel(name):
 
 
 def test_48_answers_differently_in_another_place():
-    judge, hu = built("voting-grid").first.judge, torch.randn(1, 1, 5, 20, 20)
+    judge, hu = built("voting-grid").first.judge, torch.randn(1, 1, 10, 20, 20)
     assert judge(hu, NOWHERE) != judge(hu, NOWHERE + 0.8)
 
 

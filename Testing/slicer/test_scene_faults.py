@@ -194,6 +194,15 @@ def test_advanced_options_reach_the_engine(panel, phantom_volume, stub_engine, t
     assert "('candidates', 'log'), ('device', 'cpu')" in driving.run(panel, panel.detect_button)
 
 
+def test_a_published_method_in_the_models_folder_takes_its_slot(panel, phantom_volume, tmp_path):
+    worker().submit("engine_stubs:save_size_alone", str(tmp_path)).wait()
+    panel.advanced.models.currentPath = str(tmp_path)
+    reading = driving.detect(panel).reading
+    assert reading.model.endswith("rater size-alone") and reading.nodules
+    for nodule in reading.nodules:  # uncalibrated, its odds are the diameter
+        assert nodule.suspicion / (1 - nodule.suspicion) == pytest.approx(nodule.diameter_mm, rel=0.01)
+
+
 def test_the_sample_button_loads_ct_chest_and_selects_it(panel, monkeypatch):
     panel.sample_button.click()
     assert "could not be downloaded" in panel.desk.status.widget.text

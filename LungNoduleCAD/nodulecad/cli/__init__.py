@@ -11,11 +11,29 @@ from nodulecad import __version__
 from nodulecad.errors import InputError
 from nodulecad.settings import RESEARCH_NOTICE
 
+_COMMANDS = {
+    "Reading": {
+        "detect": "Find, outline, measure and rate a scan's nodules.",
+        "demo": "Try detection on a synthetic chest.",
+        "report": "Review a reading, and write its report.",
+        "compare": "Compare a scan with an earlier one.",
+        "batch": "Read a cohort, here or on a cluster.",
+    },
+    "Research": {
+        "evaluate": "Score marks by LUNA16's rules.",
+        "prepare": "Make a data set into a pack to train from.",
+        "train": "Train one of our models, or a published method.",
+        "validate": "Estimate the models' accuracy.",
+        "methods": "List the published methods.",
+        "benchmark": "Compare methods under one budget.",
+        "risk": "Give a whole patient's risk, by a method you trained.",
+    },
+}
+
 app = App(name="nodulecad", version=__version__, help=f"Lung nodules in chest CT. {RESEARCH_NOTICE}")
-_READING = "detect", "demo", "report", "compare", "batch"
-_RESEARCH = "evaluate", "prepare", "train", "validate", "methods", "benchmark", "risk"
-for _name in (*_READING, *_RESEARCH):
-    app.command(f"nodulecad.cli.{_name}:{_name}", name=_name)
+for _group, _commands in _COMMANDS.items():
+    for _name, _purpose in _commands.items():
+        app.command(f"nodulecad.cli.{_name}:{_name}", name=_name, help=_purpose, group=_group)
 
 
 def main() -> None:

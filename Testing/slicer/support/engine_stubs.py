@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 import time
+from pathlib import Path
 
 
 def sleep(scan, *args, progress, **options):
@@ -47,3 +48,10 @@ def run_examples(examples, folder):
 
 def batch_options(inputs, out, **options):
     options_given(None, **options, inputs=inputs)
+
+
+def save_size_alone(folder):
+    from nodulecad.methods.catalogue import method_named
+    from nodulecad.methods.saving import save_method
+
+    save_method(method_named("size-alone")(), Path(folder), {})

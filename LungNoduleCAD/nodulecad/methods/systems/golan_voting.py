@@ -16,8 +16,8 @@ from nodulecad.methods.parts.sliding import SlidingWindow
 from nodulecad.methods.tasks.detection import Detector
 from nodulecad.methods.trainer import Trainer
 
-_WINDOW = (5, 20, 20)
-_LEAST_VOTE = -8
+_WINDOW = (10, 20, 20)  # five slices of 2 mm; in a thinner one, an upright vessel looks like a nodule
+_LEAST_VOTE = -3
 
 
 class PlacedJudge(Judge):
@@ -34,7 +34,7 @@ class VotingGrid(SlidingWindow):
     def propose(self, volume: SearchVolume, floor: float) -> np.ndarray:
         scores = self.scores(volume)
         own = scores.voxels.clip(_LEAST_VOTE)
-        votes = ndimage.gaussian_filter(own, 0.5)
+        votes = ndimage.gaussian_filter(own, 0.4)
         return peaks(replace(scores, voxels=np.where(own > _LEAST_VOTE, votes, -np.inf).astype(np.float32)), floor)
 
 
@@ -55,11 +55,12 @@ class Voting(Detector):
         halving = self.sized(nn.MaxPool3d((1, 2, 2)), nn.Identity())
         first = conv(1, a, (3, 9, 9), padding=(0, 2, 2), stride=self.sized(1, (1, 2, 2))), halving
         second = conv(a, b, (2, 4, 4), padding=(0, 2, 2)), nn.MaxPool3d(2)
-        features = nn.Sequential(*first, *second, convs(b, c, c, b, kernel=(1, 3, 3)), nn.MaxPool3d((1, 2, 2)))
+        rest = convs(b, c, c, b, kernel=(1, 3, 3)), nn.MaxPool3d((1, 2, 2))
+        features = nn.Sequential(nn.AvgPool3d((2, 1, 1)), *first, *second, *rest)
         net = nn.Sequential(features, dense(*self.sized((4096, 4096), (128, 128)), 1, dropout=0.2))
-        self.first = VotingGrid(PlacedJudge(Box(_WINDOW), net), _WINDOW, stride=(3, 4, 4))
+        self.first = VotingGrid(PlacedJudge(Box(_WINDOW), net), _WINDOW, stride=(4, 4, 4))
 
     def learn(self, trainer: Trainer) -> None:
         anywhere = trainer.cases.anywhere(50_000, trainer.rng)
-        self.first.judge.learn(trainer, trainer.cases.nodules, anywhere, jitter=(1, 1.8, 1.8))
+        self.first.judge.learn(trainer, trainer.cases.nodules, anywhere, jitter=1.4)
         self.first.settle(trainer)
