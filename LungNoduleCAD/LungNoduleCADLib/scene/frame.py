@@ -63,7 +63,10 @@ def lattice(grid: Geometry, counts: tuple[int, int, int]) -> np.ndarray:
 
 def same_places(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two sets of points coincide, in any order: Slicer reverses the slices of a left-handed volume."""
-    return bool(np.linalg.norm(first[:, None] - second[None], axis=2).min(axis=1).max() < TOLERANCE_MM)
+    # In one expression, mypy takes half a minute over numpy's overloads.
+    gaps: np.ndarray = first[:, None] - second[None]
+    distances: np.ndarray = np.linalg.norm(gaps, axis=2)
+    return bool(distances.min(axis=1).max() < TOLERANCE_MM)
 
 
 def transform_between(source: Node | None, target: Node | None) -> Any:

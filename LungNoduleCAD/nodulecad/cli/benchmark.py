@@ -50,7 +50,7 @@ def benchmark(
     from nodulecad.nets.runtime import choose_device
     from nodulecad.training.pack import split_pack
 
-    kinds = [method_named(name) for name in dict.fromkeys(methods or catalogue())]
+    kinds = [method_named(name) for name in methods or catalogue()]
     training, held = split_pack(pack, ("validation", *hold_out))
     runs = Benchmark(training, held, out, budget_for(size, steps, batch, seed), size, choose_device(device))
     with progress_bar() as progress:
@@ -60,5 +60,7 @@ def benchmark(
         print_table(HEADINGS, [row.shown() for row in group])
     print_warnings(failures)
     if failures:
-        raise InputError(f"{len(failures)} of {len(kinds)} methods have no row. Any others are in {out}.")
+        raise InputError(
+            f"{len(failures)} of {len(rows) + len(failures)} methods have no row. Any others are in {out}."
+        )
     print(f"\nWrote {out / 'results.md'}, results.csv and the plots.")

@@ -58,7 +58,8 @@ def _without_copies(slices: list[Slice], normal: np.ndarray) -> list[Slice]:
 def _even_step(slices: list[Slice]) -> np.ndarray:
     positions = np.array([each.position for each in slices])
     step = (positions[-1] - positions[0]) / (len(slices) - 1)
-    drift = np.linalg.norm(positions - np.linspace(positions[0], positions[-1], len(slices)), axis=1)
+    even: np.ndarray = np.linspace(positions[0], positions[-1], len(slices))  # inline, it costs mypy a minute
+    drift = np.linalg.norm(positions - even, axis=1)
     if drift.max() <= max(0.11, 0.05 * float(np.linalg.norm(step))):  # positions may be rounded to 0.1 mm
         return step
     gaps = np.linalg.norm(np.diff(positions, axis=0), axis=1)

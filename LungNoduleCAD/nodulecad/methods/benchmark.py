@@ -16,6 +16,7 @@ from nodulecad.ct.resample import Block
 from nodulecad.errors import InputError
 from nodulecad.files import write_text
 from nodulecad.methods.base import Method
+from nodulecad.methods.catalogue import catalogue
 from nodulecad.methods.results import Row, write_results
 from nodulecad.methods.run import train_method
 from nodulecad.methods.tasks.detection import Reducer
@@ -40,12 +41,14 @@ class Benchmark:
     device: torch.device
 
     def run(self, kinds: Sequence[type[Method]], progress: Progress = silent) -> tuple[list[Row], list[str]]:
-        """The rows, and why any method has none. The tables and plots are rewritten as each row is done."""
-        rows, failures = list[Row](), []
+        """The rows, with those already in `out`, and why any method has none. Results are written after each row."""
+        earlier = [
+            kind for kind in catalogue().values() if (self.out / kind.name / f"{kind.slot}.safetensors").exists()
+        ]
+        kinds, rows, failures = [*dict.fromkeys([*earlier, *kinds])], list[Row](), []
         for done, kind in enumerate(kinds):
-            own = part(progress, done / len(kinds), (done + 1) / len(kinds))
             try:
-                card = self.train(kind, lambda fraction, step: own(fraction, f"{kind.name}: {step}"))  # noqa: B023
+                card = self.train(kind, part(progress, done / len(kinds), (done + 1) / len(kinds)))
                 rows.append(Row(kind, card, self.seconds(kind)))
             except (InputError, torch.OutOfMemoryError) as error:
                 failures.append(f"{kind.name}: {error}")
@@ -54,7 +57,10 @@ class Benchmark:
         return rows, failures
 
     def train(self, kind: type[Method], progress: Progress = silent) -> dict[str, Any]:
-        options: dict[str, Any] = {"size": self.size, "device": self.device, "progress": progress}
+        def named(fraction: float, step: str) -> None:
+            progress(fraction, f"{kind.name}: {step}")
+
+        options: dict[str, Any] = {"size": self.size, "device": self.device, "progress": named}
         return train_method(kind, self.training, self.held, self.out / kind.name, self.budget, **options)
 
     def seconds(self, kind: type[Method]) -> float | None:

@@ -33,8 +33,9 @@ def grown(box: Box, within: Sequence[int]) -> Box:
 
 def cropped(x: Tensor, box: Box, part: Box) -> Tensor:
     """A part of `x`, which holds the values of `box`."""
-    within = [slice(p.start - b.start, p.stop - b.start) for p, b in zip(part, box, strict=True)]
-    return x[..., *within]
+    for axis, (inner, outer) in enumerate(zip(part, box, strict=True), -len(box)):
+        x = x.narrow(axis, inner.start - outer.start, inner.stop - inner.start)
+    return x
 
 
 def conv_in(layers: Any, x: Tensor, box: Box, part: Box) -> Tensor:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.spatial.distance import cdist
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -84,7 +85,7 @@ class CentreTask:
             marks = sweep(net, searched, floor=_MINED_FLOOR + 0.5, most=16)
             rows = [(*m[:3], 1, m[4]) for m in marks if (m[:3] > 6).all() and (m[:3] < inner).all()][:4]
         table, marks = np.reshape(rows, (-1, 5)), volume.marks[volume.marks[:, 4] != MINOR]
-        touches = np.linalg.norm(table[:, None, :3] - marks[:, :3], axis=2) < marks[:, 3] / 2 + 2
+        touches = cdist(table[:, :3], marks[:, :3]) < marks[:, 3] / 2 + 2
         return np.insert(table[~touches.any(1)], 0, index, axis=1)
 
     def _draw(self, rng: np.random.Generator, hard: np.ndarray) -> Sample:

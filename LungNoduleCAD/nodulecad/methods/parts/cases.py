@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from nodulecad.candidates.volume import SearchVolume
 from nodulecad.ct.resample import Block
@@ -92,7 +93,7 @@ class Cases:
 
     def _false(self, volume: Volume, marks: np.ndarray) -> list[Spot]:
         reach = volume.marks[:, 3] / 2 + 2
-        keep = (np.linalg.norm(marks[:, None, :3] - volume.marks[:, :3], axis=2) > reach).all(1)
+        keep = (cdist(marks[:, :3], volume.marks[:, :3]) > reach).all(1)
         if not volume.whole:
             inner = np.subtract(volume.block().voxels.shape, _CROP_EDGE + 2)
             keep &= ((marks[:, :3] > _CROP_EDGE) & (marks[:, :3] < inner)).all(1)

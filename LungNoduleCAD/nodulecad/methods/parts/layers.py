@@ -162,7 +162,9 @@ def mask_net(widths: Sequence[int], dims: int, fine: bool) -> nn.Sequential:
 
 def middle(x: Tensor, shape: Sequence[int]) -> Tensor:
     """The middle of the last axes."""
-    return x[..., *(slice((n - m) // 2, (n + m) // 2) for n, m in zip(x.shape[-len(shape) :], shape, strict=True))]
+    for axis, size in enumerate(shape, -len(shape)):
+        x = x.narrow(axis, (x.shape[axis] - size) // 2, size)
+    return x
 
 
 def device_of(net: nn.Module) -> torch.device:
