@@ -102,11 +102,13 @@ class _Chest:
 
     def lung_depth(self, z: float) -> np.ndarray:
         heart = 44 - np.sqrt((44 - self.heart) ** 2 + (0.55 * (z + 65)) ** 2)
-        return np.minimum(np.minimum(self.cage - _narrowing(z), z - self.dome), -np.maximum(self.middle, heart))
+        within: np.ndarray = np.minimum(self.cage - _narrowing(z), z - self.dome)
+        return np.minimum(within, -np.maximum(self.middle, heart))
 
     def slice_at(self, z: float) -> np.ndarray:
         ribs = np.minimum(3.5 - abs(self.cage - _narrowing(z) + 6), 5 - abs((z + self.rib_height) % 26 - 13))
-        bone = np.maximum(np.minimum(ribs, -self.middle), np.minimum(self.vertebra, 10 - abs(z % 25 - 12.5)))
+        spine: np.ndarray = self.vertebra.clip(max=10 - abs(z % 25 - 12.5))
+        bone = np.maximum(np.minimum(ribs, -self.middle), spine)
         return _blend(_blend(self.soft, BONE, bone), LUNG, self.lung_depth(z))
 
 

@@ -110,4 +110,5 @@ class _Ranked:
 
     def counts(self, weights: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """How many of the best `steps` marks there are when each scan counts `weights` times."""
-        return np.cumulative_sum(weights[self._scans[: steps[-1]]], include_initial=True)[steps]
+        counted: np.ndarray = weights.take(self._scans[: steps[-1]])
+        return np.cumulative_sum(counted, include_initial=True)[steps]

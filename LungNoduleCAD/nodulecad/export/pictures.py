@@ -1,5 +1,6 @@
 """Key images: axial, in the lung window, seen from the feet as radiologists view them."""
 
+import math
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -51,7 +52,8 @@ class _View:
         long, short = np.array(measured.long_axis_lps), np.array(measured.short_axis_lps)
         normal = np.cross(long[1] - long[0], short[1] - short[0])
         normal = normal / np.linalg.norm(normal) * np.sign(normal[2]) if normal[2] else np.array([0.0, 0.0, 1.0])
-        right = np.array([normal[2], 0, -normal[0]]) / np.hypot(normal[2], normal[0])
+        x, _, z = normal.tolist()
+        right = np.array([z, 0, -x]) / math.hypot(z, x)
         return cls(long.mean(axis=0), field_mm, np.array([right, np.cross(normal, right), normal]))
 
     def sample(self, image: sitk.Image, interpolator: int, outside: int) -> np.ndarray:

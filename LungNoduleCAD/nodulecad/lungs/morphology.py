@@ -79,5 +79,6 @@ def _distance(far: np.ndarray, step: np.ndarray, longest: int) -> np.ndarray:
     distance = far.copy()
     for stride in (2**power for power in range(longest.bit_length())):
         ahead, behind = _overlap(step * stride)
-        np.minimum(distance[ahead], distance[behind] + np.uint8(stride), out=distance[ahead])
+        stepped: np.ndarray = distance[behind] + np.uint8(stride)
+        np.minimum(distance[ahead], stepped, out=distance[ahead])
     return distance

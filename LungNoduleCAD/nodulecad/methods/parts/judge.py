@@ -81,7 +81,7 @@ class Judge(nn.Module):
             patches, rows = [], []
             for label in np.arange(batch) < max(1, round(positive_share * batch)):
                 among = positives if label else negatives
-                spot, place = trainer.cases.alike(among[rng.integers(len(among))], rng)
+                spot, place = trainer.cases.alike(among[int(rng.integers(len(among)))], rng)
                 matrix, offset = turn(rng), rng.normal(0, jitter, 3)
                 patches.append(self.look(spot.moved(-matrix @ offset), matrix))
                 rows.append([*place, label, *offset, spot.diameter / np.cbrt(abs(np.linalg.det(matrix))), *spot.facts])

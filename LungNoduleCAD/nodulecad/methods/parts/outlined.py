@@ -92,7 +92,8 @@ class Resized:
 
     def __call__(self, spot: Spot, turn: np.ndarray = UPRIGHT) -> Tensor:
         extent = spot.extent if isinstance(spot, Outlined) else np.full(3, spot.diameter)
-        _, height, width = (np.linalg.norm(turn * extent[:, None], axis=0) + 2 * _MARGIN_MM) / self.pixels
+        turned: np.ndarray = turn * extent[:, None]
+        _, height, width = (np.linalg.norm(turned, axis=0) + 2 * _MARGIN_MM) / self.pixels
         return Box((1, self.pixels, self.pixels), (1, height, width))(spot, turn)[0]
 
 

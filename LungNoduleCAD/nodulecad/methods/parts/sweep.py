@@ -1,5 +1,6 @@
 """Finders that slide a net over the lungs, in windows of the size that it learnt from."""
 
+import math
 from collections.abc import Iterator
 from itertools import batched
 
@@ -92,7 +93,7 @@ class Sweep(Finder):
         windows = torch.from_numpy(padded).to(device := device_of(self))
         for axis in range(3):
             windows = windows.unfold(axis, self.window[axis], self.core[axis])
-        cores, at_once = np.argwhere(wanted), (1 if device.type == "cpu" else 16) * 600_000 // np.prod(self.window)
+        cores, at_once = np.argwhere(wanted), (1 if device.type == "cpu" else 16) * 600_000 // math.prod(self.window)
         for rows in batched(range(len(cores)), max(1, at_once)):
             tiles = cores[rows[0] : rows[-1] + 1]
             middles = start + tiles * core + (core - 1) / 2
@@ -110,7 +111,7 @@ class MapSweep(Sweep):
         (start, wanted), grid = self.tiling(volume), None
         for tiles, _, out in self.answers(volume):
             if grid is None:
-                grid = np.full(np.column_stack([wanted.shape, out.shape[1:]]).ravel(), -np.inf, np.float32)
+                grid = np.full(np.column_stack([wanted.shape, out.shape[1:]]).ravel().tolist(), -np.inf, np.float32)
             grid[tiles[:, 0], :, tiles[:, 1], :, tiles[:, 2]] = out.cpu().numpy()
         assert grid is not None  # a region is never empty
         cell = np.divide(self.core, grid.shape[1::2])
@@ -159,7 +160,7 @@ class BoxSweep(Sweep):
         for _, middles, boxes in self.answers(volume):
             reach = torch.tensor(self.core, device=boxes.device) / 2 + 1
             boxes[..., 4].masked_fill_((boxes[..., :3].abs() > reach).any(2), -torch.inf)
-            best = boxes[..., 4].topk(min(boxes.shape[1], 4 + np.prod(self.core) // 200)).indices
+            best = boxes[..., 4].topk(min(boxes.shape[1], 4 + math.prod(self.core) // 200)).indices
             rows = boxes.take_along_dim(best[..., None], 1).cpu().numpy()
             rows[..., :3] += middles[:, None]
             marks.append(rows[rows[..., 4] > floor])

@@ -28,7 +28,7 @@ class Fonova(Detector):
         stem = nn.Sequential(conv(1, w, stride=2), convs(w, w, w), nn.MaxPool3d(2), convs(w, 2 * w, 2 * w))
         unet = UNet(stem, self.sized((2 * w, 4 * w, 8 * w), (2 * w, 4 * w)), lambda a, b: convs(a, b, b))
         self.first = UNetProposals(self.sized(128, 32), unet, 2 * w, sizes=[9])
-        self.look = Box(*self.sized(((24, 36, 36), (1, 0.56, 0.56)), (20, 1.1)))
+        self.look = self.sized(Box((24, 36, 36), (1, 0.56, 0.56)), Box(20, 1.1))
         wide = stages((w, w, 2 * w, 4 * w), partial(residuals, count=self.sized(3, 1), dropout=0.1))
         self.cnn = self._cnn()
         self.wide = Judge(self.look, nn.Sequential(conv(1, w, stride=self.sized(1, 2)), wide, dense(1)))
@@ -52,4 +52,4 @@ class Fonova(Detector):
     def judge(self, spots: list[Spot]) -> list[Spot]:
         cascade = np.mean([stage.logits(spots) for stage in self.cascade], axis=0)
         opinions = [[spot.score for spot in spots], self.cnn.logits(spots), self.wide.logits(spots), cascade]
-        return scored(spots, fused(opinions, weights=(0.4, 0.2, 0.2, 0.2)))
+        return scored(spots, fused(np.array(opinions), weights=(0.4, 0.2, 0.2, 0.2)))

@@ -1,6 +1,5 @@
 """Methods that say whether a slab holds a nodule, but not where."""
 
-
 import numpy as np
 
 from nodulecad.candidates import Candidate, CandidateFinder
