@@ -41,7 +41,8 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # torch's import makes many lasting objects. Going through them, then and at exit, slows a cold run.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    # Not after training has imported Triton, which would print its frozen objects as leaks.
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
     try:
         app()
     except BrokenPipeError:
