@@ -125,6 +125,7 @@ set(SHARED_SCRIPTS
   nodulecad/ct/dicom_volume.py
   nodulecad/ct/geometry.py
   nodulecad/ct/hounsfield.py
+  nodulecad/ct/identity.py
   nodulecad/ct/itk_paths.py
   nodulecad/ct/limits.py
   nodulecad/ct/loading.py

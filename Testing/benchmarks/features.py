@@ -86,7 +86,7 @@ def cell(run):
 
 
 def print_runs(title, by_scan, counts):
-    columns = [f"{name} ({counts[name]} marks)" for name in by_scan]
+    columns = [f"{name} ({counts[name]} mark{'s' * (counts[name] != 1)})" for name in by_scan]
     features = next(iter(by_scan.values()))
     print_markdown([title, *columns], [[each, *(runs[each] for runs in by_scan.values())] for each in features])
 

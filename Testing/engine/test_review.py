@@ -188,6 +188,11 @@ def test_another_scan_on_the_same_grid_is_known_by_its_series_or_voxels():
         assert review.same_scan(one, replace(SCAN.info, path="moved"))
 
 
+def test_a_rounded_header_is_the_same_scan_but_another_spacing_is_not():
+    assert review.same_scan(SCAN.info, replace(SCAN.info, origin=tuple(mm + 0.04 for mm in SCAN.info.origin)))
+    assert not review.same_scan(SCAN.info, replace(SCAN.info, spacing=tuple(mm + 0.005 for mm in SCAN.info.spacing)))
+
+
 def test_signing_records_reader_and_time(signed):
     assert (signed.signature.reader, signed.signature.time) == ("Reader A", "2026-03-01T12:00:00+00:00")
     assert not signed.is_draft and not assess(signed).draft

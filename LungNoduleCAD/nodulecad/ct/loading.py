@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import SimpleITK as sitk
 
 from nodulecad.ct.geometry import ROUNDING_SHEAR, axes_of, shear_of, unsheared
 from nodulecad.ct.hounsfield import as_hounsfield, check_hounsfield, check_modality, sample_of
-from nodulecad.ct.limits import by, check_grid, check_size
+from nodulecad.ct.identity import scan_difference
+from nodulecad.ct.limits import check_grid, check_size
 from nodulecad.ct.quality import quality_warnings
 from nodulecad.ct.scan import SYNTHETIC_KEY, Scan
 from nodulecad.ct.volume_file import read_volume, volume_suffix
@@ -52,20 +52,9 @@ def scan_of(reading: Reading, path: ScanSource | None = None) -> Scan:
             raise InputError(f"This reading's scan {where}. Say where the scan is now.")
         path = known.path
     scan = load_scan(path, known.series_uid)
-    if difference := _difference(known, scan.info):
+    if difference := scan_difference(known, scan.info):
         raise InputError(f"This is not the scan that the reading was made from: {difference}. Give that scan.")
     return scan
-
-
-def _difference(known: ScanInfo, found: ScanInfo) -> str | None:
-    if known.series_uid and found.series_uid and known.series_uid != found.series_uid:
-        return f"its series is {found.series_uid}, not {known.series_uid}"
-    for name, tolerance in (("size", 0), ("spacing", 1e-3), ("origin", 0.05), ("direction", 1e-3)):
-        if not np.allclose(getattr(known, name), getattr(found, name), rtol=0, atol=tolerance):
-            return f"its {name} is {by(getattr(found, name))}, not {by(getattr(known, name))}"
-    if known.fingerprint not in (None, found.fingerprint):
-        return "it has the same grid, but other voxels"
-    return None
 
 
 def _read(path: Path, series: str | None, files: Sequence[Path] | None) -> Scan:

@@ -65,8 +65,8 @@ def read_volume(path: Path, suffix: str) -> sitk.Image:
         if "allocate" in str(error):
             raise MemoryError from error
         raise InputError(
-            f"The {suffix} file cannot be read: it is damaged, cut short, or parted from its data file "
-            f"({str(error).strip().splitlines()[-1].strip()}). Copy or export it again."
+            f"The {suffix} file cannot be read: it is damaged, cut short, or parted from its data file. "
+            "Copy or export it again."
         ) from error
     _check_orientation_is_stated(image, READERS[suffix])
     if READERS[suffix] == "NiftiImageIO":

@@ -4,6 +4,7 @@ A nodule is named by its number or its UID. A call that changes nothing returns 
 reopens a signed reading as a draft.
 """
 
+from nodulecad.ct.identity import same_scan
 from nodulecad.review.exam import (
     override_category,
     set_context,
@@ -17,7 +18,7 @@ from nodulecad.review.exam import (
     start,
 )
 from nodulecad.review.marks import accept, add, add_by_calipers, next_unreviewed, reject, unreview
-from nodulecad.review.rerun import merge, same_scan
+from nodulecad.review.rerun import merge
 from nodulecad.review.study import DECISION_COLUMNS, decisions, for_reader, hide_marks, reveal_marks
 from nodulecad.review.values import assign_lobes, edit_outline, edit_solid_part, override, restore_outline, set_calipers
 

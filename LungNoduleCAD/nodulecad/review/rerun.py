@@ -4,22 +4,10 @@ import itertools
 import math
 from dataclasses import replace
 
-import numpy as np
-
+from nodulecad.ct.identity import same_scan
 from nodulecad.errors import InputError
 from nodulecad.reading import Nodule, Origin, Reading, ScanInfo, worked_on
 from nodulecad.review.editing import automatic, edited, next_number, same_lesion
-
-_SAME_GRID_MM = 0.01
-
-
-def same_scan(one: ScanInfo, other: ScanInfo) -> bool:
-    """The same grid, and the same series and voxels where both say. The files may have moved."""
-    names = (one.series_uid, other.series_uid), (one.fingerprint, other.fingerprint)
-    if one.size != other.size or any(first and second and first != second for first, second in names):
-        return False
-    grids = [(*scan.origin, *scan.spacing, *scan.direction) for scan in (one, other)]
-    return bool(np.allclose(grids[0], grids[1], rtol=0, atol=_SAME_GRID_MM))
 
 
 def merge(reading: Reading, rerun: Reading) -> Reading:
