@@ -41,11 +41,15 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # torch's import makes many lasting objects. Going through them, then and at exit, slows a cold run.
     gc.set_threshold(100_000)
-    # Not after training has imported Triton, which would print its frozen objects as leaks.
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+    atexit.register(_skip_last_collection)
     try:
         app()
     except BrokenPipeError:
         os._exit(1)  # the reader has gone, so flushing at exit would fail too
     except (InputError, OSError) as error:
         sys.exit(f"nodulecad: {error}")
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # training imports it, and it would print its frozen objects as leaks
+        gc.freeze()
