@@ -26,6 +26,7 @@ set(SHARED_SCRIPTS
   LungNoduleCADLib/logic/folders.py
   LungNoduleCADLib/logic/followup.py
   LungNoduleCADLib/logic/job.py
+  LungNoduleCADLib/logic/memory.py
   LungNoduleCADLib/logic/process.py
   LungNoduleCADLib/logic/registry.py
   LungNoduleCADLib/logic/samples.py

@@ -140,7 +140,6 @@ def test_one_key_turns_the_mip_on_and_leaving_the_module_turns_it_off(panel, cas
 
 
 def test_sensitivity_filters_without_a_run_and_spares_decisions(panel, case):
-    job = panel.desk.job_bar.job
     case.accept(3)
     for position in (position_of(0.3), panel.marks.sensitivity.maximum):
         panel.marks.sensitivity.value = position
@@ -148,7 +147,7 @@ def test_sensitivity_filters_without_a_run_and_spares_decisions(panel, case):
     assert column(panel, "#") == ["1", "2", "3", "4"] and len(driving.points(case)) == 4
     panel.marks.sensitivity.value = position_of(0.95)
     assert column(panel, "#") == ["1", "3"] and driving.segment_ids(case) == ["Nodule_1", "Nodule_3"]
-    assert panel.desk.job_bar.job is job
+    assert not panel.desk.job_bar.running
     host.press("z")
     assert column(panel, "#") == ["1", "2", "3"] and case.reading.nodule(3).state == "accepted"
 

@@ -136,7 +136,7 @@ def test_a_python_that_cannot_start_is_named(phantom_volume, monkeypatch):
 def test_declining_the_installation_starts_nothing(panel, phantom_volume, monkeypatch):
     monkeypatch.setattr(install, "ensure_engine", lambda: False)
     assert "not installed" in driving.run(panel, panel.detect_button)
-    assert panel.desk.job_bar.job is None or not panel.desk.job_bar.running
+    assert not panel.desk.job_bar.running
 
 
 def test_a_busy_worker_leaves_and_cleans_up_when_slicer_dies(tmp_path):

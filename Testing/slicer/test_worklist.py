@@ -226,15 +226,17 @@ def test_a_review_that_can_be_saved_nowhere_stays_in_the_scene_until_it_can(pane
     assert states_on_disk(0) == ["accepted"] and case not in cases().all() and not panel.stepping.problems.widget.text
 
 
-def test_scans_do_not_pile_up_but_what_is_the_users_own_stays(panel, lister, folder):
+def test_scans_do_not_pile_up_but_what_is_the_users_own_stays(panel, lister, folder, request):
+    gc.disable()  # it counts objects, not bytes, so it cannot be relied on to come by
+    request.addfinalizer(gc.enable)
     own = driving.add_image(slab(), "The user's copy of mild")
     step(panel, lister, 0)
     nodes, case = slicer.mrmlScene.GetNumberOfNodes(), weakref.ref(panel.desk.case)
     voxels = weakref.ref(panel.desk.case.volume.GetImageData().GetPointData().GetScalars())
     assert [step(panel, lister, "j") for _ in range(2)] == ["middle", "mild"] and panel.desk.case.volume is own
     assert step(panel, lister, "j") == "worst" and own.GetScene()
-    gc.collect()
-    assert slicer.mrmlScene.GetNumberOfNodes() == nodes and case() is None and voxels() is None
+    assert slicer.mrmlScene.GetNumberOfNodes() == nodes
+    host.wait_until(lambda: case() is None and voxels() is None, 10)
 
     marked = panel.desk.case
     marked.nodes.markups.AddControlPoint([1.0, 2.0, 3.0], "mine")

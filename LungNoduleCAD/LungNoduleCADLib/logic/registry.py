@@ -5,6 +5,7 @@ from functools import cache
 
 import slicer
 from LungNoduleCADLib.logic.case import Case
+from LungNoduleCADLib.logic.memory import free_removed_volumes
 from LungNoduleCADLib.scene import views
 from LungNoduleCADLib.scene.frame import Frame, Node
 from LungNoduleCADLib.scene.helpers import remove
@@ -114,4 +115,5 @@ def _turn(case: Case) -> int:
 
 @cache
 def cases() -> Cases:
+    free_removed_volumes()
     return Cases()

@@ -22,7 +22,7 @@ class JobBar:
         self.job = job
         self._show(0, step)
         self.widget.show()
-        return job.on_progress(self._show).on_end(lambda job: self.widget.setVisible(self.running))
+        return job.on_progress(self._show).on_end(self._let_go)
 
     def cancel(self) -> None:
         if self.job:
@@ -31,3 +31,8 @@ class JobBar:
     def _show(self, fraction: float, step: str) -> None:
         self.bar.value = round(100 * fraction)
         self.bar.format = f"{step}: %p%"
+
+    def _let_go(self, job: Job) -> None:
+        if job is self.job:  # or its value would keep a closed scan in memory
+            self.job = None
+            self.widget.hide()
