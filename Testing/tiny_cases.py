@@ -61,8 +61,8 @@ def make(folder):
 class Hurried(Trainer):
     """Three times the rates, which a tiny problem bears. `gains` holds each net's loss on one batch, after / before."""
 
-    def __init__(self, volumes, folder, steps):
-        super().__init__(volumes, Budget(steps, 4), torch.device("cpu"), folder)
+    def __init__(self, volumes, folder, steps, device="cpu"):
+        super().__init__(volumes, Budget(steps, 4), torch.device(device), folder)
         self.gains = []
 
     def fit_task(self, net, task, rate=3e-3, share=1):
