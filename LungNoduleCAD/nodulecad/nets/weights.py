@@ -83,7 +83,7 @@ def load_net(name: str, path: Path) -> nn.Module:
 
 
 def for_inference(net: nn.Module, device: torch.device) -> nn.Module:
-    """Folds each batch norm into its convolution, in place. GPUs keep float32: they are fast enough, and exact."""
+    """Folds each batch norm into its convolution, in place. GPUs keep float32: they are fast enough."""
     for layers in net.eval().modules():
         if isinstance(layers, nn.Sequential) and len(layers) > 1 and isinstance(layers[1], nn.BatchNorm3d):
             layers[0], layers[1] = fuse_conv_bn_eval(layers[0], layers[1]), nn.Identity()  # type: ignore[type-var]
