@@ -8,12 +8,11 @@ Marks are those at the default threshold, paired by their centres. Exits with 1 
 import argparse
 import math
 import sys
-import tempfile
 from pathlib import Path
 from statistics import median
 
 from inputs import SOURCE
-from timing import call, print_markdown, python
+from timing import call, cold_detect, print_markdown
 
 import nodulecad
 
@@ -24,11 +23,6 @@ GAPS = {
     "Diameter, mm": lambda a, b: abs(a.diameter_mm - b.diameter_mm),
     "Suspicion": lambda a, b: abs(a.suspicion - b.suspicion),
 }
-
-
-def cold(scan, device):
-    with tempfile.TemporaryDirectory() as out:
-        return python("-m", "nodulecad", "detect", scan, "--out", out, "--device", device).seconds
 
 
 def warm(scan, device):
@@ -47,7 +41,8 @@ def main(scans, device):
         rows.append([scan.stem, len(on_cpu), len(on_gpu), len(pairs), *gaps, f"{cpu_s:.2f}", f"{gpu_s:.2f}"])
     print("The largest difference in each scan, and a warm `detect`'s seconds (medians of three).\n")
     print_markdown(["Scan", "CPU's marks", "GPU's marks", "Paired", *GAPS, "CPU, s", "GPU, s"], rows)
-    print(f"Cold, {scans[0].stem}: CPU {cold(scans[0], 'cpu'):.1f} s, GPU {cold(scans[0], device):.1f} s.")
+    cpu_s, gpu_s = (cold_detect(scans[0], each).seconds for each in ("cpu", device))
+    print(f"Cold, {scans[0].stem}: CPU {cpu_s:.1f} s, GPU {gpu_s:.1f} s.")
     return unpaired > 0
 
 

@@ -8,14 +8,13 @@ bfloat16. Figures are medians, and the two sides take turns so that a drifting c
 """
 
 import argparse
-import tempfile
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 from inputs import SOURCE
-from timing import print_markdown, python
+from timing import cold_detect, print_markdown, python
 
 import nodulecad
 
@@ -32,8 +31,7 @@ PROCESSORS = {"As it is": {}, "Held to AVX2, without bfloat16": {"ONEDNN_MAX_CPU
 def one_round(scan, extent, environment):
     run = partial(python, environment=environment)
     monai = float(run(Path(__file__).with_name("monai_seconds.py"), *extent).result)
-    with tempfile.TemporaryDirectory() as out:
-        cold = run("-m", "nodulecad", "detect", scan, "--out", out, "--device", "cpu")
+    cold = cold_detect(scan, "cpu", environment)
     return monai, float(run("-c", WARM, scan).result), cold.seconds, cold.peak_gb
 
 

@@ -29,6 +29,12 @@ def python(*arguments, environment=None):
     return Run(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak, output)
 
 
+def cold_detect(scan, device, environment=None):
+    """The whole `nodulecad detect` command."""
+    with tempfile.TemporaryDirectory() as out:
+        return python("-m", "nodulecad", "detect", scan, "--out", out, "--device", device, environment=environment)
+
+
 def call(job, *arguments, **options):
     wall, cpu = time.perf_counter(), time.process_time()
     result = job(*arguments, **options)
